@@ -86,7 +86,8 @@ impl<'a> Job<'a> {
 
 impl Builder<'_> {
     /// Puts a job's output into the store. False if another process had just done so.
-    pub(crate) fn make(&self, job: &Job<'_>) -> Result<bool> {
+    /// `idle` is called once a build's phases have ended.
+    pub(crate) fn make(&self, job: &Job<'_>, idle: &dyn Fn()) -> Result<bool> {
         let name = &job.derivation.name;
         let waiting = || {
             self.note(&format!(
@@ -99,17 +100,17 @@ impl Builder<'_> {
         {
             return Ok(false);
         }
-        self.produce(job)?;
+        self.produce(job, idle)?;
         Ok(true)
     }
 
     /// As `make`, whatever the store already holds. The caller has the key's lock.
-    pub(crate) fn produce(&self, job: &Job<'_>) -> Result<ObjectId> {
+    pub(crate) fn produce(&self, job: &Job<'_>, idle: &dyn Fn()) -> Result<ObjectId> {
         match &job.derivation.kind {
             Kind::Source(source) => Ok(source.add_to(self.store)?),
             Kind::Download(download) => self.add_download(job, download),
             Kind::Conda(packages) => self.install_conda(job, packages),
-            Kind::Build(build) => self.build(job, build),
+            Kind::Build(build) => self.build(job, build, idle),
         }
     }
 

@@ -41,7 +41,7 @@ fn first_state(job: &Job<'_>, build: &Build) -> State {
 }
 
 impl Builder<'_> {
-    pub(crate) fn build(&self, job: &Job<'_>, build: &Build) -> Result<ObjectId> {
+    pub(crate) fn build(&self, job: &Job<'_>, build: &Build, idle: &dyn Fn()) -> Result<ObjectId> {
         let name = &job.derivation.name;
         Task::run(self.listener, Activity::Build, name.as_str(), |task| {
             let work = WorkDir::of(&self.work_area()?, name, job.key);
@@ -71,9 +71,13 @@ impl Builder<'_> {
             )?;
             let manifest = self.run_phases(job, build, &work, &mut state, log, task);
             let manifest = manifest.inspect_err(|_| self.store.open_to_team(work.path()))?;
+            idle();
             // So that a failed check loses nothing.
             kept.insert(manifest.id());
             self.store.keep_for_build(job.key, &kept)?;
+            if state.usage.wall_ms >= WORTH_A_FLUSH_MS {
+                self.store.flush_build_root(job.key)?;
+            }
 
             let mut provenance = Provenance::default();
             provenance.usage = state.usage;
@@ -255,7 +259,7 @@ impl Builder<'_> {
     pub fn remake(&self, target: DerivationHash) -> Result<ObjectId> {
         let job = self.job_with(target, self.graph[target].build_inputs())?;
         let _alone = self.store.lock(&job.key.to_string(), || ())?;
-        let output = self.produce(&job)?;
+        let output = self.produce(&job, &|| ())?;
         self.store.end_build(job.key)?;
         Ok(output)
     }

@@ -3,14 +3,14 @@
 //! A build key is known only once the inputs' content is, so there is no plan up front.
 //! Each derivation goes as far as records take it, and then waits for inputs or for work.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::io::ErrorKind;
 use std::mem::{Discriminant, discriminant};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering;
-use std::sync::mpsc;
+use std::sync::{Once, mpsc};
 
-use rstore_core::{CheckKey, DerivationHash, ObjectId};
+use rstore_core::{BuildKey, CheckKey, DerivationHash, ObjectId};
 use rstore_derivations::Kind;
 
 use crate::error::{Error, Result};
@@ -49,11 +49,22 @@ enum Work {
     Check(ObjectId, BTreeMap<String, CheckKey>),
 }
 
+enum Report<'a> {
+    /// The work needs its cores no more, though it may still be waiting for the disk.
+    Idle,
+    Finished(Job<'a>, Work, std::thread::Result<Result<bool>>),
+}
+
+/// For each job that may run, this many may be running or storing their outputs.
+const THREADS_PER_JOB: usize = 3;
+
 struct Schedule<'a> {
     builder: &'a Builder<'a>,
     nodes: HashMap<DerivationHash, Node>,
     to_advance: VecDeque<DerivationHash>,
     ready: VecDeque<(Job<'a>, Work)>,
+    /// The builds that may have left a root to be ended.
+    unfinished: HashSet<BuildKey>,
     outcome: Outcome,
 }
 
@@ -65,6 +76,8 @@ impl Builder<'_> {
             nodes: HashMap::new(),
             to_advance: VecDeque::new(),
             ready: VecDeque::new(),
+            // A root that is missed here only lasts until it is stale.
+            unfinished: self.store.unfinished_builds().unwrap_or_default(),
             outcome: Outcome::default(),
         };
         self.cancelled.store(false, Ordering::Relaxed);
@@ -76,6 +89,36 @@ impl Builder<'_> {
             schedule.outcome.errors.push(Error::Cancelled);
         }
         schedule.outcome
+    }
+
+    /// True if there was anything to do.
+    fn perform(&self, job: &Job<'_>, work: &Work, idle: &dyn Fn()) -> Result<bool> {
+        match work {
+            Work::Ask(question) => self.answer(job, question),
+            Work::Check(output, checks) => self.check(job, output, checks),
+            Work::Make => {
+                let made = self.make(job, idle)?;
+                // Here if it can be, so that the scheduler does not wait for the disk.
+                if job
+                    .derivation
+                    .as_build()
+                    .is_some_and(|it| it.checks.is_empty())
+                    && let Some(output) = job.recorded_output(self.store)?
+                {
+                    self.record_realisation(job, &output)?;
+                }
+                Ok(made)
+            }
+        }
+    }
+
+    fn record_realisation(&self, job: &Job<'_>, output: &ObjectId) -> rstore_core::Result<()> {
+        let is_new = !matches!(job.derivation.kind, Kind::Source(_))
+            && (self.store).record_realisation(output, &job.realisation(output))?;
+        if is_new && job.derivation.as_build().is_some() {
+            self.remember(job, output)?;
+        }
+        Ok(())
     }
 
     /// Records what the caches say. True if an object came.
@@ -119,7 +162,7 @@ impl<'a> Schedule<'a> {
         }
         let (sender, finished) = mpsc::channel();
         std::thread::scope(|scope| {
-            let mut running = 0;
+            let (mut running, mut threads) = (0, 0);
             loop {
                 while let Some(drv) = self.to_advance.pop_front() {
                     if let Err(error) = self.advance(drv) {
@@ -128,26 +171,32 @@ impl<'a> Schedule<'a> {
                     }
                 }
                 while running < builder.jobs
+                    && threads < builder.jobs.saturating_mul(THREADS_PER_JOB)
                     && !builder.is_stopping()
                     && let Some((job, work)) = self.ready.pop_front()
                 {
-                    running += 1;
+                    (running, threads) = (running + 1, threads + 1);
                     let sender = sender.clone();
                     scope.spawn(move || {
+                        let once = Once::new();
+                        let idle = || once.call_once(|| drop(sender.send(Report::Idle)));
                         // A panic must reach the loop, which would otherwise wait for ever.
-                        let result = catch_unwind(AssertUnwindSafe(|| match &work {
-                            Work::Ask(question) => builder.answer(&job, question),
-                            Work::Make => builder.make(&job),
-                            Work::Check(output, checks) => builder.check(&job, output, checks),
-                        }));
-                        let _ = sender.send((job, work, result));
+                        let perform = AssertUnwindSafe(|| builder.perform(&job, &work, &idle));
+                        let result = catch_unwind(perform);
+                        // After a failure is known, so that nothing starts in its place.
+                        let _ = sender.send(Report::Finished(job, work, result));
+                        idle();
                     });
                 }
-                if running == 0 {
+                if running + threads == 0 {
                     break;
                 }
-                let (job, work, result) = finished.recv().expect("this thread holds a sender");
-                running -= 1;
+                let report = finished.recv().expect("this thread holds a sender");
+                let Report::Finished(job, work, result) = report else {
+                    running -= 1;
+                    continue;
+                };
+                threads -= 1;
                 match result.unwrap_or_else(|panic| resume_unwind(panic)) {
                     Ok(did_work) => self.finish(&job, &work, did_work),
                     Err(error) => self.fail(error),
@@ -207,26 +256,18 @@ impl<'a> Schedule<'a> {
                 self.ready.push_back((job, Work::Check(output, pending)));
             }
         } else {
-            self.record_realisation(&job, &output)?;
+            self.conclude(&job, &output)?;
             self.reach(drv, wanted, output);
         }
         Ok(())
     }
 
-    fn record_realisation(&self, job: &Job<'_>, output: &ObjectId) -> Result<()> {
-        if matches!(job.derivation.kind, Kind::Source(_)) {
-            return Ok(());
+    fn conclude(&mut self, job: &Job<'_>, output: &ObjectId) -> Result<()> {
+        let mut recorded = self.builder.record_realisation(job, output);
+        if self.unfinished.remove(&job.key) {
+            recorded = recorded.and_then(|()| self.builder.store.end_build(job.key));
         }
-        let store = self.builder.store;
-        let recorded = store.record_realisation(output, &job.realisation(output));
-        let remembered =
-            recorded.and_then(
-                |is_new| match is_new && job.derivation.as_build().is_some() {
-                    true => self.builder.remember(job, output),
-                    false => Ok(()),
-                },
-            );
-        match remembered.and_then(|()| store.end_build(job.key)) {
+        match recorded {
             // A reader of a shared store may still learn that there is nothing to do.
             Err(rstore_core::Error::Io { source, .. })
                 if matches!(
@@ -258,6 +299,7 @@ impl<'a> Schedule<'a> {
         if !self.waits(job.drv, build_inputs, Need::Object) {
             // A collected object may come out differently this time, so its name is in doubt.
             self.outcome.outputs.remove(&job.drv);
+            self.unfinished.insert(job.key);
             let node = self.node(job.drv);
             node.reached = Need::Nothing;
             node.blockers += 1;

@@ -119,9 +119,7 @@ impl WorkDir {
             self.out(),
             self.mount_point(),
         ];
-        folders
-            .iter()
-            .try_for_each(|folder| disk::create_folders(folder, 0o755))
+        folders.iter().try_for_each(|folder| create_folder(folder))
     }
 
     pub fn remove(&self) -> Result<()> {
@@ -190,7 +188,7 @@ impl WorkDir {
             return replace_with_copy(&self.out(), &self.snapshot(state.finished));
         }
         disk::remove_tree(&self.out())?;
-        disk::create_folders(&self.out(), 0o755)
+        create_folder(&self.out())
     }
 }
 
@@ -200,6 +198,12 @@ impl Drop for WorkDir {
             let _ = self.remove();
         }
     }
+}
+
+/// Whatever the umask, which a build must not see. A checkpoint flushes it if need be.
+fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir(path).doing("create", path)?;
+    disk::set_mode(path, 0o755)
 }
 
 fn replace_with_copy(copy: &Path, original: &Path) -> Result<()> {

@@ -1,18 +1,13 @@
 //! File operations that survive a crash, and that a swapped link cannot misdirect.
 
-use std::ffi::{CString, OsStr};
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, Write};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use nix::dir::Dir;
-use nix::errno::Errno;
-use nix::fcntl::{AT_FDCWD, OFlag};
-use nix::sys::stat::{FchmodatFlags, Mode, fchmod, fchmodat};
-use nix::unistd::{UnlinkatFlags, unlinkat};
+use nix::fcntl::OFlag;
 
+pub use crate::remove::remove_tree;
 use crate::{IoContext, Result};
 
 /// Marks what is not yet, or no longer, published.
@@ -47,8 +42,12 @@ pub fn create_file(path: &Path, mode: u32) -> io::Result<File> {
 
 /// Makes a folder and any missing above it with exactly this mode, whatever the umask.
 pub fn create_folders(path: &Path, mode: u32) -> Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
     match fs::create_dir(path) {
-        Ok(()) => set_mode(path, mode),
+        // Or a power cut could take it, with all that was flushed inside it.
+        Ok(()) => set_mode(path, mode).and_then(|()| flush_parent(path)),
         Err(_) if path.is_dir() => Ok(()),
         Err(error) => match path.parent() {
             Some(parent) if error.kind() == io::ErrorKind::NotFound && !parent.exists() => {
@@ -60,7 +59,7 @@ pub fn create_folders(path: &Path, mode: u32) -> Result<()> {
     }
 }
 
-pub(crate) fn set_mode(path: &Path, mode: u32) -> Result<()> {
+pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode)).doing("set the mode of", path)
 }
 
@@ -71,7 +70,12 @@ pub(crate) fn flush(path: &Path) -> Result<()> {
 }
 
 pub(crate) fn flush_parent(path: &Path) -> Result<()> {
-    flush(&path.with_file_name("."))
+    let folder = path.with_file_name(".");
+    match File::open(&folder) {
+        // A folder can be open to writing and closed to reading.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+        opened => opened.and_then(|it| it.sync_all()).doing("flush", folder),
+    }
 }
 
 /// Replaces a file whole: flush the data, rename, flush the folder.
@@ -151,45 +155,4 @@ pub fn copy_tree(original: &Path, copy: &Path, mode_of: fn(u32) -> u32) -> Resul
     // Last, since a folder may be read-only.
     let mut upwards = folders.into_iter().rev();
     upwards.try_for_each(|(folder, mode)| set_mode(&folder, mode))
-}
-
-/// Removes a file or a tree, read-only or missing, without following any link in it.
-pub fn remove_tree(path: &Path) -> Result<()> {
-    remove_if_there(AT_FDCWD, path.as_os_str()).doing("remove", path)
-}
-
-/// Two collectors may be removing the same tree.
-fn remove_if_there(parent: BorrowedFd<'_>, name: &OsStr) -> nix::Result<()> {
-    match remove_at(parent, name) {
-        Err(Errno::ENOENT) => Ok(()),
-        other => other,
-    }
-}
-
-fn remove_at(parent: BorrowedFd<'_>, name: &OsStr) -> nix::Result<()> {
-    use std::os::unix::ffi::OsStrExt;
-
-    match unlinkat(parent, name, UnlinkatFlags::NoRemoveDir) {
-        Ok(()) => return Ok(()),
-        Err(Errno::EISDIR) => {}
-        Err(error) => return Err(error),
-    }
-    let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-    let open = || Dir::openat(parent, name, flags, Mode::empty());
-    let mut folder = open().or_else(|_| {
-        fchmodat(parent, name, Mode::S_IRWXU, FchmodatFlags::NoFollowSymlink)?;
-        open()
-    })?;
-    // A colleague's folder refuses this, and is already writable by the group.
-    let _ = fchmod(&folder, Mode::S_IRWXU | Mode::S_IRWXG);
-    let names: Vec<CString> = folder
-        .iter()
-        .map(|entry| Ok(entry?.file_name().to_owned()))
-        .collect::<nix::Result<_>>()?;
-    for child in names.iter().map(|name| name.to_bytes()) {
-        if !matches!(child, b"." | b"..") {
-            remove_if_there(folder.as_fd(), OsStr::from_bytes(child))?;
-        }
-    }
-    unlinkat(parent, name, UnlinkatFlags::RemoveDir)
 }

@@ -88,13 +88,17 @@ impl Advice for Error {
                     "check that you may write there, or choose another store with --store"
                 }
                 Errno::ENOENT | Errno::ENOTDIR => "check the path",
+                Errno::EIO | Errno::ESTALE => "check the file system, then try again",
                 _ => return None,
             },
             Self::Invalid { rule, .. } => rule,
             Self::Location { .. } => "choose another folder with --store or RSTORE_ROOT",
             Self::Moved { .. } => "move it back, or make a new store in the new place",
             Self::NewerFormat { .. } => "upgrade rstore",
-            Self::Damaged { .. } | Self::Index(_) => "run `rstore verify --repair`",
+            Self::Damaged { .. } => "run `rstore verify --repair`",
+            Self::Index(_) => {
+                "check that the disk has room; `rstore verify --repair` makes the index again"
+            }
             Self::Unstorable { .. } => "remove or change that file",
             Self::WrongContent { .. } => "if something was writing to it, wait and try again",
             Self::Unchecked(_) => "build its package, which runs them",

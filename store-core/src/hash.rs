@@ -25,8 +25,11 @@ macro_rules! identity {
         impl $name {
             /// The identity of a value's canonical encoding.
             pub fn of(value: &impl Serialize) -> Self {
-                let context = concat!("rstore 1 ", $what);
-                let full = blake3::derive_key(context, &cbor::encode(value));
+                Self::of_encoded(&cbor::encode(value))
+            }
+
+            pub(crate) fn of_encoded(bytes: &[u8]) -> Self {
+                let full = blake3::derive_key(concat!("rstore 1 ", $what), bytes);
                 Self(std::array::from_fn(|i| full[i]))
             }
         }

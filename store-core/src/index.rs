@@ -7,10 +7,14 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use crate::hash::Digest;
-use crate::{Error, Manifest, ObjectId, Result, Store, TreePath, disk};
+use crate::manifest::Keyed;
+use crate::{Error, ObjectId, Result, Store, TreePath, disk};
+
+/// Files to look up at a time, which bounds the memory that the answers take.
+pub(crate) const BATCH: usize = 1 << 16;
 
 pub(crate) struct Index(Connection);
 
@@ -23,7 +27,14 @@ impl Index {
         if !path.exists() {
             store.open_to_append(&path)?;
         }
-        let mut connection = Connection::open(&path)?;
+        // SQLite takes a file system without locks for a database that is always busy.
+        let locking = if store.has_locks()? {
+            "unix"
+        } else {
+            "unix-none"
+        };
+        let mut connection =
+            Connection::open_with_flags_and_vfs(&path, OpenFlags::default(), locking)?;
         connection.busy_timeout(Duration::from_secs(600))?;
         // Never WAL, which needs one host: even a local disk may be exported by NFS.
         connection.pragma_update(None, "journal_mode", "delete")?;
@@ -41,7 +52,7 @@ impl Index {
             for id in store.objects()? {
                 // `verify` reports a manifest that cannot be read.
                 if let Ok(manifest) = store.manifest(&id) {
-                    insert(&transaction, &id, &manifest)?;
+                    insert(&transaction, &id, &manifest.by_sharing_key(id.hash))?;
                 }
             }
             transaction.commit()?;
@@ -53,13 +64,15 @@ impl Index {
         let transaction = self.0.transaction()?;
         let mut query =
             transaction.prepare_cached("SELECT object, path FROM files WHERE key = ? LIMIT 16")?;
-        keys.iter()
-            .map(|key| {
-                query
-                    .query_map([key.0], |row| Ok((row.get(0)?, row.get(1)?)))?
-                    .collect()
-            })
-            .collect()
+        // In the table's order, so that each of its pages is read once.
+        let mut order: Vec<usize> = (0..keys.len()).collect();
+        order.sort_unstable_by_key(|at| keys[*at].0);
+        let mut found = vec![Vec::new(); keys.len()];
+        for at in order {
+            let rows = query.query_map([keys[at].0], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            found[at] = rows.collect::<rusqlite::Result<_>>()?;
+        }
+        Ok(found)
     }
 }
 
@@ -69,27 +82,32 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
+/// Whether the fault is in the file, and not in the disk under it or in another's use of it.
 fn is_damage(error: &rusqlite::Error) -> bool {
-    matches!(
-        error.sqlite_error_code(),
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
-    )
+    use ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
+
+    // Without a code, a row did not hold what was written.
+    let code = error.sqlite_error_code();
+    matches!(code, None | Some(DatabaseCorrupt | NotADatabase | Unknown))
 }
 
-fn insert(connection: &Connection, id: &ObjectId, manifest: &Manifest) -> rusqlite::Result<()> {
+fn insert(connection: &Connection, id: &ObjectId, files: &[Keyed<'_>]) -> rusqlite::Result<()> {
     let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO files VALUES (?, ?, ?)")?;
     let object = id.to_string();
-    for (path, file) in manifest.files() {
-        let path = path.as_path().as_os_str().as_bytes();
-        insert.execute((file.sharing_key(id.hash).0, &object, path))?;
+    for Keyed { key, path, .. } in files {
+        insert.execute((key.0, &object, path.as_path().as_os_str().as_bytes()))?;
     }
     Ok(())
 }
 
 impl Store {
     /// For each sharing key, some files that should have those bytes.
-    pub(crate) fn find_files(&self, keys: &[Digest]) -> Result<Vec<Vec<PathBuf>>> {
-        let rows = self.with_index(|index| index.find(keys))?;
+    pub(crate) fn find_files(
+        &self,
+        keys: impl Iterator<Item = Digest>,
+    ) -> Result<Vec<Vec<PathBuf>>> {
+        let keys: Vec<Digest> = keys.collect();
+        let rows = self.with_index(|index| index.find(&keys))?;
         let place = |(object, path): Place| {
             let path = TreePath::new(OsString::from_vec(path)).ok()?;
             Some(path.under(&self.path(&object.parse().ok()?)))
@@ -100,12 +118,12 @@ impl Store {
             .collect())
     }
 
-    pub(crate) fn index_object(&self, id: &ObjectId, manifest: &Manifest) -> Result<()> {
+    pub(crate) fn index_object(&self, id: &ObjectId, files: &[Keyed<'_>]) -> Result<()> {
         self.with_index(|index| {
             let transaction = index
                 .0
                 .transaction_with_behavior(TransactionBehavior::Immediate)?;
-            insert(&transaction, id, manifest)?;
+            insert(&transaction, id, files)?;
             transaction.commit()
         })
     }
@@ -139,8 +157,11 @@ impl Store {
             Ok(value)
         };
         match attempt() {
-            Err(Error::Index(error)) if error.downcast_ref().is_some_and(is_damage) => {
-                self.remove_index()?;
+            // A new connection also finds an index that another process has made again.
+            Err(Error::Index(error)) => {
+                if error.downcast_ref().is_some_and(is_damage) {
+                    self.remove_index()?;
+                }
                 attempt()
             }
             other => other,

@@ -9,6 +9,7 @@ pub mod cache;
 #[doc(hidden)]
 pub mod cbor;
 mod claim;
+mod content;
 #[doc(hidden)]
 pub mod disk;
 mod error;
@@ -26,6 +27,7 @@ mod profile;
 mod publish;
 mod records;
 mod relocate;
+mod remove;
 mod roots;
 mod scan;
 mod seal;

@@ -1,13 +1,16 @@
 //! The canonical listing of an object, whose hash names it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::hash::Digest;
-use crate::relocate::Sites;
-use crate::{ContentHash, ObjectId, StoreName, TreePath, cbor};
+use crate::relocate::{Form, Relocated, Sites};
+use crate::{ContentHash, ObjectId, StoreName, TreePath, cbor, disk};
+
+pub(crate) const MAX_ENTRIES: usize = 5_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -35,7 +38,21 @@ pub(crate) struct File {
     pub sites: Option<Box<Sites>>,
 }
 
+/// A file of a manifest, with its sharing key and its place among the manifest's files.
+pub(crate) struct Keyed<'a> {
+    pub key: Digest,
+    pub position: usize,
+    pub path: &'a TreePath,
+    pub file: &'a File,
+}
+
 impl File {
+    /// Opens a copy of it that is in `form`.
+    pub fn open<'a>(&self, copy: &Path, form: &'a Form) -> io::Result<Relocated<'a>> {
+        let input = disk::open_regular(copy)?;
+        Ok(Relocated::new(input, self.sites.as_deref(), form))
+    }
+
     pub fn mentions_store(&self) -> bool {
         self.sites.as_ref().is_some_and(|s| !s.store.is_empty())
     }
@@ -79,6 +96,27 @@ impl Manifest {
             Node::File(file) => Some((path, file)),
             _ => None,
         })
+    }
+
+    /// Each before those inside it.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = &TreePath> {
+        let folders = self.entries.iter();
+        folders.filter_map(|(path, node)| (*node == Node::Directory).then_some(path))
+    }
+
+    /// The files in the order of the index, in which equal ones lie together.
+    pub(crate) fn by_sharing_key(&self, own: ContentHash) -> Vec<Keyed<'_>> {
+        // On this thread alone: the index is locked meanwhile, and others may be waiting for it.
+        let mut keyed: Vec<Keyed<'_>> = (self.files().enumerate())
+            .map(|(position, (path, file))| Keyed {
+                key: file.sharing_key(own),
+                position,
+                path,
+                file,
+            })
+            .collect();
+        keyed.sort_unstable_by_key(|file| (file.key.0, file.position));
+        keyed
     }
 
     pub(crate) fn validate(&self) -> Result<(), String> {

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::manifest::{File, Node};
@@ -85,8 +84,8 @@ impl Store {
             path: tree.manifest.name.as_str().into(),
             reason: "one of its files lies behind a link that is also part of it",
         })?;
-        self.publish(&tree.manifest, |path| {
-            Ok::<Box<dyn Read>, _>(match &tree.contents[path] {
+        self.publish(&tree.manifest, &|path, _| {
+            Ok(match &tree.contents[path] {
                 Content::Bytes(bytes) => Box::new(bytes.as_ref()),
                 Content::Disk(file) => Box::new(disk::open_regular(file)?),
             })

@@ -1,5 +1,6 @@
 //! Names that are valid by construction, so that nothing downstream checks them again.
 
+use std::cmp::Ordering;
 use std::ffi::OsString;
 use std::fmt;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -124,9 +125,33 @@ macro_rules! serialised_as_text {
 serialised_as_text!(StoreName, ObjectId);
 
 /// A path inside an object, which cannot lead out of it. The empty path is the object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "ByteBuf", into = "ByteBuf")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "ByteBuf")]
 pub struct TreePath(PathBuf);
+
+/// By components, as `Path` orders, but without splitting: a slash sorts before all else.
+impl Ord for TreePath {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let [one, other] = [self, other].map(|path| path.0.as_os_str().as_bytes());
+        let rank = |byte: u8| if byte == b'/' { 0 } else { byte };
+        match one.iter().zip(other).find(|(a, b)| a != b) {
+            Some((a, b)) => rank(*a).cmp(&rank(*b)),
+            None => one.len().cmp(&other.len()),
+        }
+    }
+}
+
+impl PartialOrd for TreePath {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Serialize for TreePath {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0.as_os_str().as_bytes())
+    }
+}
 
 impl TreePath {
     /// Leaves room for the store's own path within the kernel's 4,096 bytes.

@@ -1,9 +1,8 @@
 //! The one way into the store: stage, flush, rename, flush the folder.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -14,10 +13,13 @@ use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use rayon::prelude::*;
 
-use crate::hash::Digest;
-use crate::manifest::{File, Node};
-use crate::relocate::{self, Converted, Form};
-use crate::{Error, IoContext, Manifest, ObjectId, Result, Store, TreePath, disk, verify};
+use crate::content::{self, Content};
+use crate::manifest::{File, Keyed, Node};
+use crate::relocate::{Form, Relocated};
+use crate::{
+    Error, IoContext, Manifest, ObjectId, ObjectRecord, Result, Store, TreePath, disk, index,
+    verify,
+};
 
 /// Every file's time. Not zero, which some tools take for "missing".
 const FILE_TIME: Duration = Duration::from_secs(1);
@@ -25,23 +27,31 @@ const FILE_TIME: Duration = Duration::from_secs(1);
 /// Up to this many entries are flushed one by one, so as not to wait for other builds' data.
 const FEW_ENTRIES: usize = 64;
 
+/// The disk is set to work on a large file each time that this much of it is written.
+const FLUSH_AHEAD: u64 = 4 << 20;
+
+/// Opens each file of a manifest. What it gives is not trusted.
+type Contents<'a> = &'a (dyn Fn(&TreePath, &File) -> io::Result<Box<dyn Content + 'a>> + Sync);
+
 impl Store {
     /// Copies in the tree that `manifest` lists. Nothing in the store shares an inode with it.
     ///
     /// A damaged copy of the object that is already there is replaced.
     pub fn add(&self, manifest: &Manifest, tree: &Path) -> Result<ObjectId> {
-        self.publish(manifest, |path| disk::open_regular(&path.under(tree)))
+        self.publish(manifest, &|path, _| {
+            Ok(Box::new(disk::open_regular(&path.under(tree))?))
+        })
     }
 
-    /// `content` gives each file in its hashed form, and is not trusted.
-    pub(crate) fn publish<R: Read>(
-        &self,
-        manifest: &Manifest,
-        content: impl Fn(&TreePath) -> io::Result<R> + Sync,
-    ) -> Result<ObjectId> {
-        let id = manifest.id();
+    pub(crate) fn publish(&self, manifest: &Manifest, contents: Contents<'_>) -> Result<ObjectId> {
+        let encoded = manifest.encode();
+        let record = ObjectRecord::of_encoded(manifest, &encoded);
+        let id = record.id.clone();
         let present = self.hold(&id)?;
         if present && self.verify(&id)?.is_empty() {
+            // Whoever put it there may have been killed just afterwards.
+            disk::flush(&self.layout.objects())?;
+            self.index_object(&id, &manifest.by_sharing_key(id.hash))?;
             return Ok(id);
         }
         for reference in &manifest.references {
@@ -50,15 +60,17 @@ impl Store {
             }
         }
         // These come first, so that no object is ever without them.
-        self.write_file(&self.layout.manifest(&id), &manifest.encode())?;
-        self.record_object(manifest)?;
+        self.write_file(&self.layout.manifest(&id), &encoded)?;
+        drop(encoded);
+        self.record_object(&record)?;
+        let files = manifest.by_sharing_key(id.hash);
         self.place_tree(manifest, &self.path(&id), present, |stage| {
-            self.write_files(&id, manifest, stage, &content)
+            self.write_files(&id, &files, stage, contents)
         })?;
         if present {
             self.discard(&self.layout.twin(&id))?;
         }
-        self.index_object(&id, manifest)?;
+        self.index_object(&id, &files)?;
         Ok(id)
     }
 
@@ -108,108 +120,96 @@ impl Store {
         disk::remove_tree(&aside)
     }
 
-    fn write_files<R: Read>(
+    fn write_files(
         &self,
         id: &ObjectId,
-        manifest: &Manifest,
+        files: &[Keyed<'_>],
         stage: &Path,
-        content: &(impl Fn(&TreePath) -> io::Result<R> + Sync),
+        contents: Contents<'_>,
     ) -> Result<()> {
-        let mut alike: HashMap<Digest, (&File, Vec<&TreePath>)> = HashMap::new();
-        for (path, file) in manifest.files() {
-            let group = alike.entry(file.sharing_key(id.hash));
-            group.or_insert((file, Vec::new())).1.push(path);
-        }
+        let mut alike: Vec<&[Keyed<'_>]> = files.chunk_by(|a, b| a.key == b.key).collect();
         // In the manifest's order, which is that of a folder on disk and of a cache's chunks.
-        let mut alike: Vec<_> = alike.into_iter().collect();
-        alike.sort_unstable_by_key(|(_, (_, paths))| paths[0]);
-        let (keys, groups): (Vec<Digest>, Vec<_>) = alike.into_iter().unzip();
-        let known = self.find_files(&keys)?;
+        alike.par_sort_unstable_by_key(|group| group[0].position);
         let on_disk = Form::on_disk(&self.layout.objects(), id.hash);
-
-        groups
-            .into_par_iter()
-            .zip(known)
-            .try_for_each(|((file, paths), known)| {
-                let mut original: Option<PathBuf> = known
-                    .into_iter()
-                    .find(|known| verify::check_file(known, file, &on_disk).is_none());
-                for path in paths {
-                    let place = path.under(stage);
-                    if original
-                        .as_ref()
-                        .is_some_and(|original| hard_link(original, &place))
-                    {
-                        continue;
-                    }
-                    let written = match &original {
-                        // A pull has not fetched what the store already holds.
-                        Some(sound) if let Ok(input) = disk::open_regular(sound) => {
-                            let hashed = Form::hashed();
-                            let input =
-                                Converted::new(input, file.sites.as_deref(), &on_disk, &hashed);
-                            write_checked(input, file, &on_disk, &place)
-                        }
-                        _ => content(path)
-                            .and_then(|input| write_checked(input, file, &on_disk, &place)),
-                    };
-                    match written {
-                        Err(error) if verify::is_mismatch(&error) => {
-                            return Err(Error::WrongContent {
-                                object: id.clone(),
-                                path: path.as_path().to_owned(),
-                            });
-                        }
-                        other => other.doing("store", path.under(&self.path(id)))?,
-                    }
-                    original = Some(place);
+        let write_group = |(group, copies): (&&[Keyed<'_>], Vec<PathBuf>)| {
+            let file = group[0].file;
+            let is_sound = |copy: &PathBuf| verify::check_file(copy, file, &on_disk).is_none();
+            let mut original: Option<PathBuf> = copies.into_iter().find(is_sound);
+            for Keyed { path, .. } in *group {
+                let place = path.under(stage);
+                if original.as_ref().is_some_and(|it| hard_link(it, &place)) {
+                    continue;
                 }
-                Ok(())
-            })
+                let written = match &original {
+                    // A pull has not fetched what the store already holds.
+                    Some(sound) if let Ok(input) = file.open(sound, &on_disk) => {
+                        write_checked(&input, file, &on_disk, &place)
+                    }
+                    _ => contents(path, file)
+                        .and_then(|input| write_checked(&*input, file, &on_disk, &place)),
+                };
+                written.or_else(|error| match content::is_mismatch(&error) {
+                    true => Err(Error::WrongContent {
+                        object: id.clone(),
+                        path: path.as_path().to_owned(),
+                    }),
+                    false => Err(error).doing("store", path.under(&self.path(id))),
+                })?;
+                original = Some(place);
+            }
+            Ok(())
+        };
+        alike.chunks(index::BATCH).try_for_each(|groups| {
+            let copies = self.find_files(groups.iter().map(|group| group[0].key))?;
+            let groups = groups.par_iter().zip(copies).with_max_len(256);
+            groups.try_for_each(write_group)
+        })
     }
 
     fn finish_tree(&self, manifest: &Manifest, stage: &Path) -> Result<()> {
-        let time = TimeSpec::from_duration(FILE_TIME);
-        let few = manifest.entries.len() <= FEW_ENTRIES;
-        for (path, node) in manifest.entries.iter().rev() {
+        // Only its owner can make a folder writable, and a colleague must collect it.
+        let mode = if self.group.is_some() { 0o575 } else { 0o555 };
+        for path in manifest.folders() {
             let place = path.under(stage);
-            if !matches!(node, Node::File(_)) {
-                utimensat(
-                    AT_FDCWD,
-                    &place,
-                    &time,
-                    &time,
-                    UtimensatFlags::NoFollowSymlink,
-                )
-                .doing("set the time of", &place)?;
-            }
-            if *node == Node::Directory {
-                // Only its owner can make a folder writable, and a colleague must collect it.
-                disk::set_mode(&place, if self.group.is_some() { 0o575 } else { 0o555 })?;
-            }
-            if few && !matches!(node, Node::Symlink(_)) {
-                disk::flush(&place)?;
-            }
+            set_time(&place)?;
+            disk::set_mode(&place, mode)?;
         }
-        if !few {
+        if manifest.entries.len() > FEW_ENTRIES {
             let stage_file = fs::File::open(stage).doing("flush", stage)?;
-            nix::unistd::syncfs(stage_file).doing("flush", stage)?;
+            return nix::unistd::syncfs(stage_file).doing("flush", stage);
         }
-        Ok(())
+        let entries = manifest.entries.iter().rev();
+        entries
+            .filter(|(_, node)| !matches!(node, Node::Symlink(_)))
+            .try_for_each(|(path, _)| disk::flush(&path.under(stage)))
     }
 }
 
+fn set_time(place: &Path) -> Result<()> {
+    let (time, itself) = (
+        TimeSpec::from_duration(FILE_TIME),
+        UtimensatFlags::NoFollowSymlink,
+    );
+    utimensat(AT_FDCWD, place, &time, &time, itself).doing("set the time of", place)
+}
+
 fn create_skeleton(manifest: &Manifest, stage: &Path) -> Result<()> {
-    for (path, node) in &manifest.entries {
-        let place = path.under(stage);
-        match node {
-            Node::Directory => fs::create_dir(&place),
-            Node::Symlink(target) => std::os::unix::fs::symlink(OsStr::from_bytes(target), &place),
-            Node::File(_) => Ok(()),
-        }
-        .doing("create", &place)?;
+    for place in manifest.folders().map(|path| path.under(stage)) {
+        fs::create_dir(&place).doing("create", &place)?;
     }
-    Ok(())
+    let links = manifest
+        .entries
+        .iter()
+        .filter_map(|(path, node)| match node {
+            Node::Symlink(target) => Some((path, OsStr::from_bytes(target))),
+            _ => None,
+        });
+    let links: Vec<(&TreePath, &OsStr)> = links.collect();
+    links.into_par_iter().try_for_each(|(path, target)| {
+        let place = path.under(stage);
+        std::os::unix::fs::symlink(target, &place).doing("create", &place)?;
+        set_time(&place)
+    })
 }
 
 /// False where the file system, the link limit or a collection refuses: the caller copies.
@@ -225,38 +225,27 @@ pub(crate) fn hard_link(original: &Path, link: &Path) -> bool {
     regular
 }
 
-/// Writes a file, given in its hashed form, in `form`; fails unless it has its digest.
+/// Writes a file in `form`, and fails unless it has its digest.
 pub(crate) fn write_checked(
-    input: impl Read,
+    input: &dyn Content,
     file: &File,
     form: &Form,
     place: &Path,
 ) -> io::Result<()> {
-    let mut output = disk::create_file(place, if file.executable { 0o555 } else { 0o444 })?;
-    let mut input = Hashing {
-        input: input.take(file.size.saturating_add(1)),
-        hasher: blake3::Hasher::new(),
-    };
-    let hashed = Form::hashed();
-    let converted = Converted::new(&mut input, file.sites.as_deref(), &hashed, form);
-    relocate::copy(converted, &mut output, file.size)?;
-    if file.digest != input.hasher.finalize().into() {
-        return Err(io::ErrorKind::InvalidData.into());
-    }
+    let output = disk::create_file(place, if file.executable { 0o555 } else { 0o444 })?;
+    let output = Relocated::new(output, file.sites.as_deref(), form);
+    let digest = content::digest(file.size, &|start, length| {
+        let bytes = input.piece(start, length)?;
+        output.write(start, &bytes)?;
+        let end = start + length;
+        if end > 0 && end.is_multiple_of(FLUSH_AHEAD) {
+            output.start_flush(end - FLUSH_AHEAD..end);
+        }
+        Ok(bytes)
+    })?;
+    content::require(digest == file.digest)?;
+    let output = output.into_file();
     output.set_modified(SystemTime::UNIX_EPOCH + FILE_TIME)?;
     // Network file systems report a full quota only here.
     Ok(nix::unistd::close(output)?)
-}
-
-struct Hashing<R> {
-    input: R,
-    hasher: blake3::Hasher,
-}
-
-impl<R: Read> Read for Hashing<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.input.read(buffer)?;
-        self.hasher.update(&buffer[..count]);
-        Ok(count)
-    }
 }

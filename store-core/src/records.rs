@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -9,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::hash::Digest;
 use crate::{
-    BuildKey, CheckKey, DerivationHash, Error, IoContext, Manifest, ObjectId, Result, Store,
-    StoreName, cbor, disk,
+    BuildKey, CheckKey, ContentHash, DerivationHash, Error, IoContext, Manifest, ObjectId, Result,
+    Store, StoreName, cbor, disk,
 };
 
 /// The time as records give it: seconds since 1970.
@@ -33,14 +34,21 @@ pub struct ObjectRecord {
 
 impl ObjectRecord {
     pub(crate) fn of(manifest: &Manifest) -> Self {
+        Self::of_encoded(manifest, &manifest.encode())
+    }
+
+    pub(crate) fn of_encoded(manifest: &Manifest, encoded: &[u8]) -> Self {
         Self {
-            id: manifest.id(),
+            id: ObjectId {
+                hash: ContentHash::of_encoded(encoded),
+                name: manifest.name.clone(),
+            },
             size: manifest
                 .files()
                 .fold(0, |sum, (_, file)| file.size.saturating_add(sum)),
             references: manifest.references.clone(),
             mentions_store: manifest.files().any(|(_, file)| file.mentions_store()),
-            manifest: blake3::hash(&manifest.encode()).into(),
+            manifest: blake3::hash(encoded).into(),
         }
     }
 }
@@ -128,11 +136,10 @@ impl Store {
         record.ok_or_else(|| Error::Missing(id.clone()))
     }
 
-    pub(crate) fn record_object(&self, manifest: &Manifest) -> Result<()> {
-        let record = ObjectRecord::of(manifest);
+    pub(crate) fn record_object(&self, record: &ObjectRecord) -> Result<()> {
         self.write_file(
             &self.layout.object_record(&record.id),
-            &cbor::encode(&record),
+            &cbor::encode(record),
         )
     }
 
@@ -220,9 +227,15 @@ impl Store {
         read_json(&self.layout.last_build(name))
     }
 
+    /// It is only advice, and so is not flushed.
     #[doc(hidden)]
     pub fn record_last_build(&self, name: &StoreName, note: &impl Serialize) -> Result<()> {
-        self.write_json(&self.layout.last_build(name), note)
+        let path = self.layout.last_build(name);
+        let text = serde_json::to_vec(note).doing("write", &path)?;
+        disk::remove_tree(&path)?;
+        self.open_to_append(&path)?
+            .write_all(&text)
+            .doing("write", path)
     }
 
     /// False for a build's output until one derivation's checks have all passed on it.

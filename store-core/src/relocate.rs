@@ -6,13 +6,18 @@
 //! | logical | logical         | real         |
 //! | on disk | real            | real         |
 
-use std::io::{self, Read, Write};
+use std::fs;
+use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use serde::{Deserialize, Serialize};
 
 use crate::ContentHash;
+use crate::content::{Content, require};
 
 /// Where every build sees the store. A real store directory is never longer.
 pub const LOGICAL_STORE: &str = "/rstore_logical_store_directory_padded_to_be_as_long_as_the_longest_real_store_directory_can_get";
@@ -38,11 +43,15 @@ enum Site {
 }
 
 impl Site {
-    fn hashed_length(self) -> u64 {
+    fn hashed(self) -> &'static str {
         match self {
-            Self::Store => LOGICAL_STORE.len() as u64,
-            Self::Own => PLACEHOLDER.len() as u64,
+            Self::Store => LOGICAL_STORE,
+            Self::Own => PLACEHOLDER,
         }
+    }
+
+    fn hashed_length(self) -> u64 {
+        self.hashed().len() as u64
     }
 }
 
@@ -114,66 +123,176 @@ impl Form {
     }
 }
 
-/// Reads a file that is in one form as if it were in another.
-///
-/// Fails with `InvalidData` or `UnexpectedEof` where a site does not hold what it should.
-pub(crate) struct Converted<'a, R> {
-    input: R,
-    from: &'a Form,
-    to: &'a Form,
+/// An open file in some form, which is read and written by the offsets of its hashed form.
+pub(crate) struct Relocated<'a> {
+    file: fs::File,
+    form: &'a Form,
     text: bool,
-    /// The last is the next.
-    sites: Vec<(u64, Site)>,
-    /// In the hashed form.
-    position: u64,
-    replacement: &'a [u8],
+    sites: Vec<Placed>,
 }
 
-impl<'a, R: Read> Converted<'a, R> {
-    pub fn new(input: R, sites: Option<&Sites>, from: &'a Form, to: &'a Form) -> Self {
-        let mut in_order = sites.map(Sites::in_order).unwrap_or_default();
-        in_order.reverse();
+#[derive(Clone, Copy)]
+struct Placed {
+    site: Site,
+    hashed: u64,
+    actual: u64,
+}
+
+enum Stretch {
+    /// Where it starts in the file itself.
+    Plain(u64),
+    Within(Placed),
+}
+
+impl<'a> Relocated<'a> {
+    pub fn new(file: fs::File, sites: Option<&Sites>, form: &'a Form) -> Self {
+        let text = sites.is_some_and(|sites| sites.text);
+        let mut shrunk = 0;
+        let place = |(hashed, site): (u64, Site)| {
+            let actual = hashed - shrunk;
+            shrunk += site.hashed_length() - form.bytes(site, text).len() as u64;
+            Placed {
+                site,
+                hashed,
+                actual,
+            }
+        };
         Self {
-            input,
-            from,
+            sites: sites
+                .into_iter()
+                .flat_map(Sites::in_order)
+                .map(place)
+                .collect(),
+            file,
+            form,
+            text,
+        }
+    }
+
+    pub fn into_file(self) -> fs::File {
+        self.file
+    }
+
+    /// What lies at an offset, and for how many bytes, up to `limit`.
+    fn stretch(&self, at: u64, limit: usize) -> (Stretch, usize) {
+        let (before, after) = self
+            .sites
+            .split_at(self.sites.partition_point(|placed| placed.hashed <= at));
+        let until = |end: u64| (end - at).min(limit as u64) as usize;
+        let room = after.first().map_or(limit, |next| until(next.hashed));
+        let Some(last) = before.last() else {
+            return (Stretch::Plain(at), room);
+        };
+        let end = last.hashed + last.site.hashed_length();
+        if at < end {
+            return (Stretch::Within(*last), until(end));
+        }
+        let actual_end = last.actual + self.form.bytes(last.site, self.text).len() as u64;
+        (Stretch::Plain(actual_end + (at - end)), room)
+    }
+
+    fn check(&self, placed: Placed) -> io::Result<()> {
+        let expected = self.form.bytes(placed.site, self.text);
+        let mut found = vec![0; expected.len()];
+        self.file.read_exact_at(&mut found, placed.actual)?;
+        require(found == expected)
+    }
+
+    /// Fails with `InvalidData` where `bytes` lack a site that they should hold.
+    pub fn write(&self, start: u64, bytes: &[u8]) -> io::Result<()> {
+        let mut done = 0;
+        while done < bytes.len() {
+            let at = start + done as u64;
+            let (stretch, length) = self.stretch(at, bytes.len() - done);
+            let part = &bytes[done..done + length];
+            match stretch {
+                Stretch::Plain(actual) => self.file.write_all_at(part, actual)?,
+                Stretch::Within(placed) => {
+                    require(placed.hashed_from(at).starts_with(part))?;
+                    let whole = self.form.bytes(placed.site, self.text);
+                    self.file.write_all_at(whole, placed.actual)?;
+                }
+            }
+            done += length;
+        }
+        Ok(())
+    }
+
+    /// Has the disk start on a range that is written, so that the flush finds little left.
+    pub fn start_flush(&self, range: Range<u64>) {
+        let (at, length) = (range.start as i64, (range.end - range.start) as i64);
+        // On Linux this advice begins the write-back of dirty pages, and keeps them.
+        let _ = posix_fadvise(
+            &self.file,
+            at,
+            length,
+            PosixFadviseAdvice::POSIX_FADV_DONTNEED,
+        );
+    }
+
+    /// Its `size` hashed bytes from first to last, in another form.
+    pub fn into_reader(self, size: u64, to: &'a Form) -> Converted<'a> {
+        Converted {
+            from: self,
             to,
-            text: sites.is_some_and(|sites| sites.text),
-            sites: in_order,
-            position: 0,
+            rest: 0..size,
             replacement: &[],
         }
     }
 }
 
-impl<R: Read> Read for Converted<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.replacement.is_empty()
-            && let Some((_, site)) = self.sites.pop_if(|(at, _)| *at == self.position)
-        {
-            let expected = self.from.bytes(site, self.text);
-            let mut found = vec![0; expected.len()];
-            self.input.read_exact(&mut found)?;
-            if found != expected {
-                return Err(io::ErrorKind::InvalidData.into());
-            }
-            self.position += site.hashed_length();
-            self.replacement = self.to.bytes(site, self.text);
-        }
-        if !self.replacement.is_empty() {
-            return self.replacement.read(buffer);
-        }
-        let gap = self
-            .sites
-            .last()
-            .map_or(u64::MAX, |(at, _)| at - self.position);
-        let count = self.input.by_ref().take(gap).read(buffer)?;
-        self.position += count as u64;
-        Ok(count)
+impl Placed {
+    fn hashed_from(self, at: u64) -> &'static [u8] {
+        &self.site.hashed().as_bytes()[(at - self.hashed) as usize..]
     }
 }
 
-/// Copies in blocks large enough for BLAKE3's SIMD, and no larger than the file needs.
-pub(crate) fn copy(input: impl Read, output: &mut impl Write, size: u64) -> io::Result<u64> {
-    let block = size.clamp(8 << 10, 256 << 10) as usize;
-    io::copy(&mut io::BufReader::with_capacity(block, input), output)
+impl Content for Relocated<'_> {
+    fn fill(&self, start: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let mut done = 0;
+        while done < buffer.len() {
+            let at = start + done as u64;
+            let (stretch, length) = self.stretch(at, buffer.len() - done);
+            let part = &mut buffer[done..done + length];
+            match stretch {
+                Stretch::Plain(actual) => self.file.read_exact_at(part, actual)?,
+                Stretch::Within(placed) => {
+                    self.check(placed)?;
+                    part.copy_from_slice(&placed.hashed_from(at)[..length]);
+                }
+            }
+            done += length;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Converted<'a> {
+    from: Relocated<'a>,
+    to: &'a Form,
+    rest: Range<u64>,
+    replacement: &'a [u8],
+}
+
+impl Read for Converted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.replacement.is_empty() {
+            let limit = (self.rest.end - self.rest.start).min(buffer.len() as u64);
+            match self.from.stretch(self.rest.start, limit as usize) {
+                (Stretch::Plain(actual), length) => {
+                    self.from
+                        .file
+                        .read_exact_at(&mut buffer[..length], actual)?;
+                    self.rest.start += length as u64;
+                    return Ok(length);
+                }
+                (Stretch::Within(placed), _) => {
+                    self.from.check(placed)?;
+                    self.rest.start += placed.site.hashed_length();
+                    self.replacement = self.to.bytes(placed.site, self.from.text);
+                }
+            }
+        }
+        self.replacement.read(buffer)
+    }
 }

@@ -99,11 +99,25 @@ impl Store {
     pub fn keep_for_build(&self, key: BuildKey, inputs: &BTreeSet<ObjectId>) -> Result<Lock> {
         let no_collection = self.pause_collection()?;
         let path = self.layout.unfinished().join(key.to_string());
-        disk::remove_tree(&path)?;
-        let lines: String = inputs.iter().map(|id| format!("{id}\n")).collect();
+        // Only added to, so that no fault loses an earlier try's root. That may have ended mid-line.
+        let lines: String = inputs.iter().map(|id| format!("\n{id}")).collect();
         let mut file = self.open_to_append(&path)?;
-        file.write_all(lines.as_bytes()).doing("write", path)?;
+        file.write_all(format!("{lines}\n").as_bytes())
+            .doing("write", path)?;
         Ok(no_collection)
+    }
+
+    /// Makes that root outlast a power cut.
+    #[doc(hidden)]
+    pub fn flush_build_root(&self, key: BuildKey) -> Result<()> {
+        disk::flush(&self.layout.unfinished().join(key.to_string()))?;
+        disk::flush(&self.layout.unfinished())
+    }
+
+    #[doc(hidden)]
+    pub fn unfinished_builds(&self) -> Result<HashSet<BuildKey>> {
+        let names = disk::names_in(&self.layout.unfinished())?;
+        Ok(names.iter().flat_map(|name| name.parse()).collect())
     }
 
     #[doc(hidden)]

@@ -1,16 +1,18 @@
 //! One pass over a file: its digest, its relocation sites and the objects it mentions.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::{self, Read};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::Mutex;
 
 use memchr::memmem::Finder;
 
-use crate::ObjectId;
+use crate::content::{self, Content};
 use crate::hash::{HASH_LENGTH, is_hash_character};
 use crate::manifest::File;
 use crate::relocate::{LOGICAL_STORE, PLACEHOLDER, Sites};
-
-const BLOCK: u64 = 256 << 10;
+use crate::{ObjectId, disk};
 
 /// What a build's output may mention.
 pub(crate) struct Scanner<'a> {
@@ -33,13 +35,14 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Searches `bytes`, which start at `offset` in their file, and whose first `seen`
-    /// were the end of the last search.
-    pub fn search(&self, bytes: &[u8], offset: u64, seen: usize, found: &mut Mentions<'a>) {
+    /// Searches `bytes`, which start at `offset` in their file.
+    pub fn search(&self, bytes: &[u8], offset: u64) -> Mentions<'a> {
+        let mut found = Mentions::default();
         let sites = self.store.find_iter(bytes).map(|at| offset + at as u64);
         found.sites.store.extend(sites);
+        found.sites.text = memchr::memchr(0, bytes).is_none();
 
-        let mut start = seen.saturating_sub(HASH_LENGTH - 1);
+        let mut start = 0;
         while let Some(window) = bytes.get(start..start + HASH_LENGTH) {
             // Looking from the far end lets most windows be skipped whole.
             if let Some(stranger) = window.iter().rposition(|b| !is_hash_character(*b)) {
@@ -53,41 +56,53 @@ impl<'a> Scanner<'a> {
             }
             start += 1;
         }
+        found
+    }
+}
+
+impl Mentions<'_> {
+    fn absorb(&mut self, other: Self) {
+        self.objects.extend(other.objects);
+        self.sites.text &= other.sites.text;
+        self.sites.store.extend(other.sites.store);
+        self.sites.own.extend(other.sites.own);
     }
 }
 
 /// Without a scanner the file is taken as it is, and is never relocated.
 pub(crate) fn read_file<'a>(
-    mut input: impl Read,
-    executable: bool,
+    path: &Path,
     scanner: Option<&Scanner<'a>>,
 ) -> io::Result<(File, BTreeSet<&'a ObjectId>)> {
-    let mut hasher = blake3::Hasher::new();
+    let input = disk::open_regular(path)?;
+    let about = input.metadata()?;
+    let size = about.len();
     let mut found = Mentions::default();
-    let mut text = true;
-    let mut block: Vec<u8> = Vec::with_capacity(BLOCK as usize + LOGICAL_STORE.len());
-    loop {
-        let seen = block.len();
-        let offset = hasher.count() - seen as u64;
-        let count = input.by_ref().take(BLOCK).read_to_end(&mut block)?;
-        hasher.update(&block[seen..]);
-        if let Some(scanner) = scanner {
-            text = text && memchr::memchr(0, &block[seen..]).is_none();
-            scanner.search(&block, offset, seen, &mut found);
-        }
-        if (count as u64) < BLOCK {
-            break;
-        }
-        // Keep just too little to hold a site, so that none is missed or found twice.
-        block.drain(..=block.len() - LOGICAL_STORE.len());
+    found.sites.text = true;
+    let found = Mutex::new(found);
+    let digest = content::digest(size, &|start, length| {
+        let Some(scanner) = scanner else {
+            return input.piece(start, length);
+        };
+        // A little more, for what lies across two pieces.
+        let more = (size - start - length).min(LOGICAL_STORE.len() as u64);
+        let mut bytes = input.piece(start, length + more)?;
+        let mentions = scanner.search(&bytes, start);
+        found.lock().expect("no holder panics").absorb(mentions);
+        bytes.truncate(length as usize);
+        Ok(bytes)
+    })?;
+    let Mentions { objects, mut sites } = found.into_inner().expect("no holder panics");
+    for offsets in [&mut sites.store, &mut sites.own] {
+        offsets.sort_unstable();
+        offsets.dedup();
     }
-    let Mentions { objects, sites } = found;
     let has_sites = !sites.store.is_empty() || !sites.own.is_empty();
     let file = File {
-        digest: hasher.finalize().into(),
-        size: hasher.count(),
-        executable,
-        sites: has_sites.then(|| Box::new(Sites { text, ..sites })),
+        digest,
+        size,
+        executable: about.permissions().mode() & 0o100 != 0,
+        sites: has_sites.then(|| Box::new(sites)),
     };
     Ok((file, objects))
 }

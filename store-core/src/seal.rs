@@ -1,72 +1,83 @@
 //! Lists a tree on disk as a manifest. No link is ever followed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 use walkdir::{FileType, WalkDir};
 
-use crate::manifest::Node;
+use crate::manifest::{MAX_ENTRIES, Node};
 use crate::relocate::{LOGICAL_STORE, PLACEHOLDER};
 use crate::scan::{self, Mentions, Scanner};
-use crate::{Error, IoContext, Manifest, ObjectId, Result, StoreName, TreePath, disk};
+use crate::{Error, IoContext, Manifest, ObjectId, Result, StoreName, TreePath};
 
 impl Manifest {
     /// Lists a file or folder exactly as it is: it has no references and is not relocated.
     pub fn of_source(root: &Path, name: StoreName, keep: impl Fn(&Path) -> bool) -> Result<Self> {
-        list(root, walk(root, keep)?, name, None)
+        list(root, keep, name, None)
     }
 
     /// Lists a build's output, which may mention itself and any of `visible`.
     pub fn of_output(root: &Path, name: StoreName, visible: &BTreeSet<ObjectId>) -> Result<Self> {
-        list(
-            root,
-            walk(root, |_| true)?,
-            name,
-            Some(&Scanner::new(visible)),
-        )
+        list(root, |_| true, name, Some(&Scanner::new(visible)))
     }
 }
 
 fn list(
     root: &Path,
-    found: Vec<(TreePath, FileType)>,
+    keep: impl Fn(&Path) -> bool,
     name: StoreName,
     scanner: Option<&Scanner<'_>>,
 ) -> Result<Manifest> {
-    let nodes: Vec<(Node, BTreeSet<&ObjectId>)> = found
-        .par_iter()
-        .map(|(path, kind)| read_node(root, path, *kind, &name, scanner))
-        .collect::<Result<_>>()?;
-    let mut references = BTreeSet::new();
-    let mut entries = BTreeMap::new();
-    for ((path, _), (node, mentioned)) in found.into_iter().zip(nodes) {
-        references.extend(mentioned.into_iter().cloned());
-        entries.insert(path, node);
+    // Filled in place, since a million entries must fit in little memory.
+    let (mut entries, mut kinds) = (Vec::new(), Vec::new());
+    for found in walk(root, keep) {
+        let (path, kind) = found?;
+        if entries.len() == MAX_ENTRIES {
+            return Err(Error::Unstorable {
+                path: root.to_owned(),
+                reason: "it holds over 5 million files, folders and links",
+            });
+        }
+        entries.push((path, Node::Directory));
+        kinds.push(kind);
     }
+    let references = Mutex::new(BTreeSet::new());
+    let unread = entries.par_iter_mut().zip(kinds);
+    unread.try_for_each(|((path, node), kind)| {
+        let mentioned;
+        (*node, mentioned) = read_node(root, path, kind, &name, scanner)?;
+        let mut references = references.lock().expect("no holder panics");
+        references.extend(mentioned);
+        Ok::<(), Error>(())
+    })?;
+    entries.par_sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+    let references = references.into_inner().expect("no holder panics");
     Ok(Manifest {
         name,
-        references,
-        entries,
+        references: references.into_iter().cloned().collect(),
+        entries: entries.into_iter().collect(),
     })
 }
 
-pub(crate) fn walk(root: &Path, keep: impl Fn(&Path) -> bool) -> Result<Vec<(TreePath, FileType)>> {
-    let mut found = Vec::new();
+pub(crate) fn walk(
+    root: &Path,
+    keep: impl Fn(&Path) -> bool,
+) -> impl Iterator<Item = Result<(TreePath, FileType)>> {
     let entries = WalkDir::new(root).follow_root_links(false).into_iter();
-    for entry in entries.filter_entry(|entry| entry.depth() == 0 || keep(entry.path())) {
+    let kept = entries.filter_entry(move |entry| entry.depth() == 0 || keep(entry.path()));
+    kept.map(move |entry| {
         let entry = entry.or_else(|error| {
             let path = error.path().unwrap_or(root).to_owned();
             let cause = error.into_io_error();
             Err(cause.unwrap_or_else(|| nix::Error::ELOOP.into())).doing("read", path)
         })?;
         let inside = entry.path().strip_prefix(root).unwrap_or(entry.path());
-        found.push((TreePath::new(inside)?, entry.file_type()));
-    }
-    Ok(found)
+        Ok((TreePath::new(inside)?, entry.file_type()))
+    })
 }
 
 fn read_node<'a>(
@@ -90,17 +101,14 @@ fn read_node<'a>(
     if kind.is_dir() {
         Ok((Node::Directory, BTreeSet::new()))
     } else if kind.is_file() {
-        let input = disk::open_regular(&real).doing("read", &real)?;
-        let mode = input.metadata().doing("read", &real)?.permissions().mode();
-        let (file, mentioned) =
-            scan::read_file(input, mode & 0o100 != 0, scanner).doing("read", &real)?;
+        let (file, mentioned) = scan::read_file(&real, scanner).doing("read", &real)?;
         Ok((Node::File(file), mentioned))
     } else if kind.is_symlink() && !path.is_root() {
         let mut target = fs::read_link(&real).doing("read", &real)?;
         let mut found = Mentions::default();
         if let Some(scanner) = scanner {
             target = made_relative(path, target, name);
-            scanner.search(target.as_os_str().as_bytes(), 0, 0, &mut found);
+            found = scanner.search(target.as_os_str().as_bytes(), 0);
         }
         let target = target.into_os_string().into_vec();
         if holds_placeholder(&target) || !found.sites.store.is_empty() {

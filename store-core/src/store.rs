@@ -9,7 +9,7 @@ use crate::format::{self, Format};
 use crate::index::Index;
 use crate::records::read_json;
 use crate::roots::ProcessRoots;
-use crate::{Error, IoContext, Layout, Manifest, ObjectId, Result, disk};
+use crate::{Error, IoContext, Layout, Manifest, ObjectId, ObjectRecord, Result, cbor, disk};
 
 pub struct Store {
     pub(crate) layout: Layout,
@@ -70,7 +70,22 @@ impl Store {
         })
     }
 
+    /// As `object_at`, for a path that is known to lead through no link.
+    pub(crate) fn object_named_in(&self, path: &Path) -> Option<ObjectId> {
+        let name = path
+            .strip_prefix(self.layout.objects())
+            .ok()?
+            .iter()
+            .next()?;
+        name.to_str()?.parse().ok()
+    }
+
     pub fn manifest(&self, id: &ObjectId) -> Result<Manifest> {
+        Ok(self.manifest_and_record(id)?.0)
+    }
+
+    /// With the record that the object ought to have.
+    pub(crate) fn manifest_and_record(&self, id: &ObjectId) -> Result<(Manifest, ObjectRecord)> {
         let path = self.layout.manifest(id);
         let damaged = |reason: String| Error::Damaged {
             path: path.clone(),
@@ -81,11 +96,13 @@ impl Store {
             None if self.contains(id) => return Err(damaged("it is missing".to_owned())),
             None => return Err(Error::Missing(id.clone())),
         };
-        let manifest = Manifest::decode(&bytes).map_err(damaged)?;
-        if manifest.id() != *id {
+        let manifest: Manifest = cbor::decode_hashed(&bytes).map_err(damaged)?;
+        let record = ObjectRecord::of_encoded(&manifest, &bytes);
+        if record.id != *id {
             return Err(damaged("it does not have the object's hash".to_owned()));
         }
-        Ok(manifest)
+        manifest.validate().map_err(damaged)?;
+        Ok((manifest, record))
     }
 
     /// These objects and all that they refer to. Needs only their records.

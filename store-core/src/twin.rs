@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::publish::{hard_link, write_checked};
-use crate::relocate::{Converted, Form};
-use crate::{Error, IoContext, Manifest, ObjectId, Result, Store, disk, verify};
+use crate::relocate::Form;
+use crate::{Error, IoContext, Manifest, ObjectId, Result, Store, content};
 
 impl Store {
     /// The tree to mount at an object's logical path.
@@ -33,16 +33,16 @@ impl Store {
     fn fill_twin(&self, id: &ObjectId, manifest: &Manifest, stage: &Path) -> Result<()> {
         let object = self.path(id);
         let on_disk = Form::on_disk(&self.layout.objects(), id.hash);
-        let (hashed, logical) = (Form::hashed(), Form::logical(id.hash));
-        manifest.files().par_bridge().try_for_each(|(path, file)| {
+        let logical = Form::logical(id.hash);
+        let files: Vec<_> = manifest.files().collect();
+        files.into_par_iter().try_for_each(|(path, file)| {
             let (original, place) = (path.under(&object), path.under(stage));
             if !file.mentions_store() && hard_link(&original, &place) {
                 return Ok(());
             }
-            let input = disk::open_regular(&original).doing("read", &original)?;
-            let input = Converted::new(input, file.sites.as_deref(), &on_disk, &hashed);
-            match write_checked(input, file, &logical, &place) {
-                Err(error) if verify::is_mismatch(&error) => Err(Error::Damaged {
+            let input = file.open(&original, &on_disk).doing("read", &original)?;
+            match write_checked(&input, file, &logical, &place) {
+                Err(error) if content::is_mismatch(&error) => Err(Error::Damaged {
                     path: original,
                     reason: "its content has changed".to_owned(),
                 }),

@@ -10,9 +10,10 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use crate::content::{self, Content};
 use crate::manifest::{File, Node};
-use crate::relocate::{self, Converted, Form};
-use crate::{Error, Manifest, ObjectId, ObjectRecord, Result, Store, disk, seal};
+use crate::relocate::{Form, Relocated};
+use crate::{Error, Manifest, ObjectId, Result, Store, TreePath, disk, seal};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -60,7 +61,7 @@ impl Store {
         if !self.contains(id) {
             return Ok(vec![damage(self.path(id), DamageKind::Missing)]);
         }
-        let manifest = match self.manifest(id) {
+        let (manifest, record) = match self.manifest_and_record(id) {
             Err(Error::Damaged { path, reason }) => {
                 return Ok(vec![damage(path, DamageKind::Unreadable(reason))]);
             }
@@ -79,7 +80,7 @@ impl Store {
                 File::mentions_store,
             )?);
         }
-        if self.object_record(id).ok() != Some(ObjectRecord::of(&manifest)) {
+        if self.object_record(id).ok() != Some(record) {
             found.push(damage(self.layout.object_record(id), DamageKind::Changed));
         }
         Ok(found)
@@ -151,15 +152,11 @@ impl Store {
             other => other?,
         };
         let on_disk = Form::on_disk(&self.layout.objects(), id.hash);
-        let hashed = Form::hashed();
-        let published = self.publish(&manifest, |path| {
-            let input = disk::open_regular(&path.under(&self.path(id)));
-            let input = input.map_err(|_| io::ErrorKind::InvalidData)?;
-            let sites = match &manifest.entries[path] {
-                Node::File(file) => file.sites.as_deref(),
-                _ => None,
-            };
-            Ok(Converted::new(input, sites, &on_disk, &hashed))
+        let published = self.publish(&manifest, &|path, file| {
+            let place = path.under(&self.path(id));
+            content::require(place.is_file())?;
+            let input = file.open(&place, &on_disk);
+            Ok(Box::new(input.map_err(|_| io::ErrorKind::InvalidData)?))
         });
         match published {
             Err(Error::WrongContent { .. } | Error::Missing(_)) => Ok(false),
@@ -174,7 +171,10 @@ fn check_tree(
     form: &Form,
     rehash: impl Fn(&File) -> bool + Sync,
 ) -> Result<Vec<Damage>> {
-    let listed = manifest.entries.par_iter().filter_map(|(path, node)| {
+    let entries: Vec<(&TreePath, &Node)> = manifest.entries.iter().collect();
+    // A few large files are most of the work, so no thread may claim many entries at once.
+    let listed = entries.into_par_iter().with_max_len(64);
+    let listed = listed.filter_map(|(path, node)| {
         let path = path.under(root);
         let kind = match node {
             Node::File(file) if rehash(file) => check_file(&path, file, form),
@@ -187,7 +187,8 @@ fn check_tree(
         Some(Damage { path, kind })
     });
     let mut found: Vec<Damage> = listed.collect();
-    for (path, _) in seal::walk(root, |_| true)? {
+    for entry in seal::walk(root, |_| true) {
+        let (path, _) = entry?;
         if !manifest.entries.contains_key(&path) {
             found.push(Damage {
                 path: path.under(root),
@@ -202,15 +203,13 @@ pub(crate) fn check_file(path: &Path, file: &File, form: &Form) -> Option<Damage
     let mut executable = file.executable;
     let same = disk::open_regular(path).and_then(|input| {
         let metadata = input.metadata()?;
-        if !metadata.is_file() {
+        let sites = file.sites.as_deref();
+        if !metadata.is_file() || metadata.len() != form.size_of(file.size, sites) {
             return Ok(false);
         }
         executable = metadata.permissions().mode() & 0o100 != 0;
-        let mut hasher = blake3::Hasher::new();
-        let hashed = Form::hashed();
-        let input = Converted::new(input, file.sites.as_deref(), form, &hashed);
-        relocate::copy(input, &mut hasher, file.size)?;
-        Ok(file.digest == hasher.finalize().into())
+        let input = Relocated::new(input, sites, form);
+        Ok(file.digest == content::digest(file.size, &|start, length| input.piece(start, length))?)
     });
     judge(same).or((executable != file.executable).then_some(DamageKind::Mode))
 }
@@ -219,16 +218,8 @@ fn judge(same: io::Result<bool>) -> Option<DamageKind> {
     match same {
         Ok(true) => None,
         Ok(false) => Some(DamageKind::Changed),
-        Err(error) if is_mismatch(&error) => Some(DamageKind::Changed),
+        Err(error) if content::is_mismatch(&error) => Some(DamageKind::Changed),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Some(DamageKind::Missing),
         Err(error) => Some(DamageKind::Unreadable(error.to_string())),
     }
-}
-
-/// Whether reading failed because the bytes were not those that the manifest lists.
-pub(crate) fn is_mismatch(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof
-    )
 }

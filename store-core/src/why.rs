@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use rayon::prelude::*;
 
 use crate::manifest::Node;
-use crate::scan::{self, Mentions, Scanner};
-use crate::{IoContext, ObjectId, Result, Store, TreePath, disk};
+use crate::scan::{self, Scanner};
+use crate::{IoContext, ObjectId, Result, Store, TreePath};
 
 impl Store {
     /// A shortest chain of references from `top` to an object that passes `test`.
@@ -39,18 +39,17 @@ impl Store {
         let sought = BTreeSet::from([reference.clone()]);
         let scanner = Scanner::new(&sought);
         let mentions = |(path, node): (TreePath, Node)| {
-            let mut found = Mentions::default();
-            match node {
-                Node::Directory => {}
-                Node::Symlink(target) => scanner.search(&target, 0, 0, &mut found),
+            let found = match node {
+                Node::Directory => BTreeSet::new(),
+                Node::Symlink(target) => scanner.search(&target, 0).objects,
                 Node::File(_) => {
                     let file = path.under(&self.path(id));
-                    let read = disk::open_regular(&file)
-                        .and_then(|input| scan::read_file(input, false, Some(&scanner)));
-                    found.objects = read.doing("read", file)?.1;
+                    scan::read_file(&file, Some(&scanner))
+                        .doing("read", file)?
+                        .1
                 }
-            }
-            Ok((!found.objects.is_empty()).then_some(path))
+            };
+            Ok((!found.is_empty()).then_some(path))
         };
         let entries = self.manifest(id)?.entries.into_par_iter();
         entries

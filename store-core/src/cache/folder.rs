@@ -18,6 +18,10 @@ impl Folder {
 }
 
 impl Transport for Folder {
+    fn path(&self, file: &str) -> Option<PathBuf> {
+        Some(self.0.join(file))
+    }
+
     fn get(&self, file: &str, range: Range<u64>) -> io::Result<Option<Vec<u8>>> {
         let Some(mut file) = disk::if_present(File::open(self.0.join(file)))? else {
             return Ok(None);

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::signed::Offer;
 use crate::hash::Digest;
 use crate::manifest::File;
-use crate::relocate::{Converted, Form};
-use crate::{IoContext, Manifest, ObjectRecord, Result, Store, TreePath, cbor, disk};
+use crate::relocate::Form;
+use crate::{IoContext, Manifest, ObjectId, ObjectRecord, Result, Store, TreePath, cbor};
 
 /// Smaller chunks compress worse, and larger ones are less often shared.
 const CHUNK_SIZES: [usize; 3] = [128 << 10, 512 << 10, 2 << 20];
@@ -70,13 +70,13 @@ pub(super) fn distinct_files(manifest: &Manifest) -> impl Iterator<Item = (&Tree
     let mut seen = HashSet::new();
     manifest
         .files()
-        .filter(move |(_, file)| seen.insert(file.digest))
+        .filter(move |(_, file)| seen.insert(&file.digest))
 }
 
 /// Reads what `next` gives, one after another.
-pub(super) struct Joined<R, F> {
-    pub current: Option<R>,
-    pub next: F,
+struct Joined<R, F> {
+    current: Option<R>,
+    next: F,
 }
 
 impl<R: Read, F: FnMut() -> Option<io::Result<R>>> Read for Joined<R, F> {
@@ -101,23 +101,18 @@ impl Store {
     /// Gives `each` the chunks of an object that is in the store, in order.
     pub(super) fn cut(
         &self,
+        id: &ObjectId,
         manifest: &Manifest,
         mut each: impl FnMut(Vec<u8>) -> Result<()>,
     ) -> Result<()> {
-        let id = manifest.id();
         let (top, on_disk, hashed) = (
-            self.path(&id),
+            self.path(id),
             Form::on_disk(&self.layout.objects(), id.hash),
             Form::hashed(),
         );
         let mut files = distinct_files(manifest).map(|(path, file)| {
-            let input = disk::open_regular(&path.under(&top))?;
-            Ok(Converted::new(
-                input,
-                file.sites.as_deref(),
-                &on_disk,
-                &hashed,
-            ))
+            let input = file.open(&path.under(&top), &on_disk)?;
+            Ok(input.into_reader(file.size, &hashed))
         });
         let [least, usual, most] = CHUNK_SIZES;
         let mut chunks = StreamCDC::new(

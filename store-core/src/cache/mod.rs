@@ -6,6 +6,7 @@ mod folder;
 mod gc;
 mod key;
 mod listing;
+mod pack;
 mod pull;
 mod push;
 mod release;
@@ -16,6 +17,7 @@ mod tests;
 
 use std::io;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
@@ -42,6 +44,11 @@ pub trait Transport: Send + Sync {
     fn list(&self, folder: &str) -> io::Result<Vec<Stored>>;
 
     fn remove(&self, file: &str) -> io::Result<()>;
+
+    /// Where a file can be read in place, which spares a pull its copy.
+    fn path(&self, _file: &str) -> Option<PathBuf> {
+        None
+    }
 }
 
 pub struct Stored {

@@ -1,29 +1,32 @@
 //! Taking closures from a cache. Nothing is published until all of it has been checked.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::io::{self, Read};
-use std::ops::Range;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
 use super::Cache;
-use super::listing::{Chunk, Joined, Listing, distinct_files};
+use super::listing::{Chunk, Listing, distinct_files};
 use super::signed::{Offer, object_file};
 use super::spool::Spool;
+use crate::content::Content;
 use crate::hash::Digest;
-use crate::manifest::{File, Node};
+use crate::manifest::File;
 use crate::relocate::Form;
-use crate::{ObjectId, Result, Store, TreePath, verify};
+use crate::{ObjectId, ObjectRecord, Realisation, Result, Store, index, verify};
 
 /// An object on its way in.
 struct Incoming {
-    offer: Box<Offer>,
+    record: ObjectRecord,
+    realisations: Vec<Realisation>,
     listing: Listing,
-    /// Where each chunk ends, and where each file starts, in the object's stream.
+    /// Where each chunk ends in the object's stream.
     ends: Vec<u64>,
-    starts: HashMap<Digest, u64>,
+    /// Where each file starts there. Sorted, which takes less memory than a map.
+    starts: Vec<(Digest, u64)>,
 }
 
 impl Cache {
@@ -59,8 +62,7 @@ impl Cache {
         while !waiting.is_empty() {
             let is_ready = |id: &&ObjectId| {
                 incoming[id]
-                    .offer
-                    .object
+                    .record
                     .references
                     .iter()
                     .all(|below| !waiting.contains(&below))
@@ -94,7 +96,7 @@ impl Cache {
                     .offer(&id, &self.trusted)?
                     .ok_or_else(|| self.refuse(&file, "it is not in the cache"))?;
                 let listing = Listing::of(&offer).map_err(|why| self.refuse(&file, why))?;
-                Ok(Some((id, Incoming::new(offer, listing))))
+                Ok(Some((id, Incoming::new(*offer, listing))))
             };
             let found: Vec<(ObjectId, Incoming)> = level
                 .into_par_iter()
@@ -103,7 +105,7 @@ impl Cache {
                 .collect::<Result<_>>()?;
             level = found
                 .iter()
-                .flat_map(|(_, object)| object.offer.object.references.clone())
+                .flat_map(|(_, object)| object.record.references.clone())
                 .collect();
             incoming.extend(found);
             level.retain(|id| !incoming.contains_key(id));
@@ -113,104 +115,127 @@ impl Cache {
 }
 
 impl Incoming {
-    fn new(offer: Box<Offer>, listing: Listing) -> Self {
-        let (mut chunk_end, mut file_end) = (0, 0);
+    fn new(offer: Offer, listing: Listing) -> Self {
+        let mut end = 0;
         let ends = listing.chunks.iter().map(|chunk| {
-            chunk_end += chunk.size;
-            chunk_end
+            end += chunk.size;
+            end
         });
+        let ends = ends.collect();
+        let mut end = 0;
         let starts = distinct_files(&listing.manifest).map(|(_, file)| {
-            file_end += file.size;
-            (file.digest, file_end - file.size)
+            end += file.size;
+            (file.digest, end - file.size)
         });
+        let mut starts: Vec<(Digest, u64)> = starts.collect();
+        starts.par_sort_unstable_by_key(|(digest, _)| digest.0);
         Self {
-            ends: ends.collect(),
-            starts: starts.collect(),
-            offer,
+            record: offer.object,
+            realisations: offer.realisations,
             listing,
+            ends,
+            starts,
         }
     }
 
-    /// A file's bytes in the stream, and the numbers of the chunks that hold them.
-    fn span(&self, file: &File) -> (Range<u64>, Range<usize>) {
-        let start = self.starts[&file.digest];
-        let end = start.saturating_add(file.size);
-        let first = self.ends.partition_point(|at| *at <= start);
-        let last = if file.size == 0 {
-            first
-        } else {
-            self.ends.partition_point(|at| *at < end) + 1
-        };
-        (start..end, first..last.min(self.ends.len()))
+    fn start_of(&self, file: &File) -> u64 {
+        let at = self
+            .starts
+            .partition_point(|(digest, _)| digest.0 < file.digest.0);
+        self.starts[at].1
+    }
+
+    /// The number of the chunk that holds this byte of the stream.
+    fn chunk_at(&self, offset: u64) -> usize {
+        self.ends.partition_point(|end| *end <= offset)
+    }
+
+    fn chunks_of(&self, file: &File) -> &[Chunk] {
+        let start = self.start_of(file);
+        let numbers =
+            |length: u64| self.chunk_at(start)..=self.chunk_at(start.saturating_add(length));
+        let chunks = file.size.checked_sub(1).map(numbers);
+        chunks
+            .and_then(|numbers| self.listing.chunks.get(numbers))
+            .unwrap_or_default()
     }
 
     /// The chunks of the files of which the store has no sound copy.
     fn lacking(&self, store: &Store) -> Result<HashMap<Digest, Chunk>> {
-        let own = self.offer.object.id.hash;
-        let files: Vec<&File> = self
+        let own = self.record.id.hash;
+        let on_disk = Form::on_disk(&store.layout.objects(), own);
+        // Its object is held, or a collection could take the copy that is counted on.
+        let is_held = |copy: &Path| {
+            let object = store.object_named_in(copy);
+            object.is_some_and(|id| store.hold(&id).unwrap_or(false))
+        };
+        let mut chunks = HashMap::new();
+        for files in self
             .listing
             .manifest
-            .files()
-            .map(|(_, file)| file)
-            .collect();
-        let keys: Vec<Digest> = files.iter().map(|file| file.sharing_key(own)).collect();
-        let on_disk = Form::on_disk(&store.layout.objects(), own);
-        let copies = files.into_par_iter().zip(store.find_files(&keys)?);
-        let lacking = copies.filter(|(file, copies)| {
-            // Its object is held, or a collection could take the copy that is counted on.
-            let is_held = |copy: &std::path::Path| {
-                store
-                    .object_at(copy)
-                    .is_some_and(|id| store.hold(&id).unwrap_or(false))
-            };
-            !copies
-                .iter()
-                .any(|copy| is_held(copy) && verify::check_file(copy, file, &on_disk).is_none())
-        });
-        let chunks = lacking.flat_map_iter(|(file, _)| &self.listing.chunks[self.span(file).1]);
-        Ok(chunks.map(|chunk| (chunk.digest, *chunk)).collect())
+            .by_sharing_key(own)
+            .chunks(index::BATCH)
+        {
+            let copies = store.find_files(files.iter().map(|file| file.key))?;
+            let lacking = files.par_iter().zip(copies).filter(|(keyed, copies)| {
+                let is_sound =
+                    |copy: &Path| verify::check_file(copy, keyed.file, &on_disk).is_none();
+                !copies.iter().any(|copy| is_held(copy) && is_sound(copy))
+            });
+            let wanted = lacking.flat_map_iter(|(keyed, _)| self.chunks_of(keyed.file));
+            let wanted: Vec<&Chunk> = wanted.collect();
+            chunks.extend(wanted.into_iter().map(|chunk| (chunk.digest, *chunk)));
+        }
+        Ok(chunks)
     }
 
     fn publish(&self, store: &Store, spool: &Spool) -> Result<()> {
-        // Small files come many to a chunk, so each thread keeps its last.
-        type Numbered = (usize, Arc<[u8]>);
-        let last: Mutex<HashMap<Option<usize>, Numbered>> = Mutex::default();
-        let chunk = |number: usize| -> io::Result<Arc<[u8]>> {
-            let thread = rayon::current_thread_index();
-            let known = last.lock().expect("no holder panics").get(&thread).cloned();
-            if let Some((_, bytes)) = known.filter(|(known, _)| *known == number) {
-                return Ok(bytes);
-            }
-            let bytes: Arc<[u8]> = spool.read(&self.listing.chunks[number])?.into();
-            last.lock()
-                .expect("no holder panics")
-                .insert(thread, (number, bytes.clone()));
-            Ok(bytes)
-        };
-        let content = |path: &TreePath| {
-            let Node::File(file) = &self.listing.manifest.entries[path] else {
-                return Err(io::ErrorKind::InvalidData.into());
+        // First, since a pull that finds the object there does nothing more for it.
+        for made in &self.realisations {
+            store.record_realisation(&self.record.id, made)?;
+        }
+        let threads = 0..=rayon::current_num_threads();
+        let last: Vec<LastChunk> = threads.map(|_| Mutex::default()).collect();
+        let published = store.publish(&self.listing.manifest, &|_, file| {
+            Ok(Box::new(Streamed {
+                object: self,
+                spool,
+                last: &last,
+                start: self.start_of(file),
+            }))
+        });
+        published.map(drop)
+    }
+}
+
+/// Small files come many to a chunk, so each thread keeps the number and bytes of its last.
+type LastChunk = Mutex<Option<(usize, Vec<u8>)>>;
+
+/// One file in an object's stream.
+struct Streamed<'a> {
+    object: &'a Incoming,
+    spool: &'a Spool,
+    last: &'a [LastChunk],
+    start: u64,
+}
+
+impl Content for Streamed<'_> {
+    fn fill(&self, start: u64, mut buffer: &mut [u8]) -> io::Result<()> {
+        let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
+        let mut last = self.last[thread].lock().expect("no holder panics");
+        let mut at = self.start + start;
+        while !buffer.is_empty() {
+            let number = self.object.chunk_at(at);
+            let chunk = self.object.listing.chunks.get(number);
+            let chunk = chunk.ok_or(io::ErrorKind::UnexpectedEof)?;
+            let bytes = match last.take() {
+                Some((known, bytes)) if known == number => bytes,
+                _ => self.spool.read(chunk)?,
             };
-            let ((bytes, numbers), chunk) = (self.span(file), &chunk);
-            let mut pieces = numbers.map(move |number| {
-                let mut piece = io::Cursor::new(chunk(number)?);
-                piece.set_position(
-                    bytes
-                        .start
-                        .saturating_sub(self.ends[number] - self.listing.chunks[number].size),
-                );
-                Ok(piece)
-            });
-            Ok(Joined {
-                current: None,
-                next: move || pieces.next(),
-            }
-            .take(file.size))
-        };
-        let id = store.publish(&self.listing.manifest, content)?;
-        self.offer
-            .realisations
-            .iter()
-            .try_for_each(|made| store.record_realisation(&id, made).map(drop))
+            let skip = at - (self.object.ends[number] - chunk.size);
+            at += buffer.write(&bytes[skip as usize..])? as u64;
+            *last = Some((number, bytes));
+        }
+        Ok(())
     }
 }

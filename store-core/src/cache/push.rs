@@ -4,17 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
-use super::listing::{Chunk, Listing};
+use super::listing::Listing;
+use super::pack::LEVEL;
 use super::signed::{Offer, Record, pack_file};
 use super::{Cache, FORMAT, SecretKey, VERSION};
 use crate::hash::Digest;
 use crate::{DerivationHash, IoContext, ObjectId, Realisation, Result, Store, cbor};
-
-/// A pack is closed at this size, so that a dropped connection costs little.
-const PACK_SIZE: usize = 16 << 20;
-/// This much is compressed at a time, on all cores.
-const BATCH_SIZE: usize = 16 << 20;
-const LEVEL: i32 = 3;
 
 /// An object to push, as the output of one derivation or else of all that it has served.
 pub type Top = (ObjectId, Option<DerivationHash>);
@@ -111,18 +106,9 @@ impl Cache {
         let earlier = earlier.filter(|offer| self.has_packs_of(offer).unwrap_or(false));
         let earlier = earlier.and_then(|offer| Listing::of(&offer).ok());
         let known = earlier.into_iter().flat_map(|listing| listing.chunks);
-        let mut packer = Packer {
-            cache: self,
-            placed: known.map(|chunk| (chunk.digest, chunk)).collect(),
-            order: Vec::new(),
-            waiting: Vec::new(),
-            unplaced: Vec::new(),
-            pack: Vec::new(),
-        };
         let manifest = store.manifest(id)?;
-        store.cut(&manifest, |chunk| packer.take(chunk))?;
         let listing = cbor::encode(&Listing {
-            chunks: packer.finish()?,
+            chunks: self.send_chunks(store, id, &manifest, known.collect())?,
             manifest,
         });
         let offer = Offer {
@@ -164,89 +150,4 @@ fn realisations_below(
         }
     }
     Ok(found)
-}
-
-/// Compresses the chunks that the cache lacks, and sends them in packs.
-struct Packer<'a> {
-    cache: &'a Cache,
-    placed: HashMap<Digest, Chunk>,
-    order: Vec<Digest>,
-    waiting: Vec<(Digest, Vec<u8>)>,
-    /// Those in `pack`, whose name is not known until it is full.
-    unplaced: Vec<Chunk>,
-    pack: Vec<u8>,
-}
-
-impl Packer<'_> {
-    fn take(&mut self, plain: Vec<u8>) -> Result<()> {
-        let digest: Digest = blake3::hash(&plain).into();
-        self.order.push(digest);
-        if !self.placed.contains_key(&digest) {
-            self.waiting.push((digest, plain));
-        }
-        if self
-            .waiting
-            .iter()
-            .map(|(_, plain)| plain.len())
-            .sum::<usize>()
-            >= BATCH_SIZE
-        {
-            self.compress()?;
-        }
-        Ok(())
-    }
-
-    fn compress(&mut self) -> Result<()> {
-        let waiting = std::mem::take(&mut self.waiting);
-        let packed = waiting
-            .par_iter()
-            .map(|(_, plain)| zstd::bulk::compress(plain, LEVEL));
-        let packed: Vec<Vec<u8>> = packed
-            .collect::<std::io::Result<_>>()
-            .doing("compress for", &self.cache.name)?;
-        for ((digest, plain), packed) in waiting.into_iter().zip(packed) {
-            self.unplaced.push(Chunk {
-                digest,
-                size: plain.len() as u64,
-                pack: digest,
-                offset: self.pack.len() as u64,
-                packed_size: packed.len() as u64,
-                packed_digest: blake3::hash(&packed).into(),
-            });
-            self.pack.extend(packed);
-            if self.pack.len() >= PACK_SIZE {
-                self.send()?;
-            }
-        }
-        Ok(())
-    }
-
-    fn send(&mut self) -> Result<()> {
-        let pack: Digest = blake3::hash(&self.pack).into();
-        let (file, size) = (pack_file(pack), self.pack.len() as u64);
-        // An interrupted push may have got this far.
-        let end = self.cache.get(&file, size - 1..size)?;
-        if end.as_deref() != Some(&self.pack[self.pack.len() - 1..]) {
-            self.cache.put(&file, std::mem::take(&mut self.pack))?;
-        }
-        self.pack.clear();
-        self.placed.extend(
-            self.unplaced
-                .drain(..)
-                .map(|chunk| (chunk.digest, Chunk { pack, ..chunk })),
-        );
-        Ok(())
-    }
-
-    fn finish(mut self) -> Result<Vec<Chunk>> {
-        self.compress()?;
-        if !self.pack.is_empty() {
-            self.send()?;
-        }
-        Ok(self
-            .order
-            .iter()
-            .map(|digest| self.placed[digest])
-            .collect())
-    }
 }

@@ -1,16 +1,17 @@
 //! Gathering an object's chunks on disk, from a cache or from objects that are already here.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
 use rayon::prelude::*;
 
 use super::Cache;
 use super::listing::{Chunk, expand};
 use super::signed::pack_file;
+use crate::content::{self, Content};
 use crate::hash::Digest;
 use crate::{IoContext, ObjectId, Result, Store, disk};
 
@@ -22,8 +23,10 @@ const RELATIVES: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Spool {
-    /// Each chunk's file and offset, and whether it is packed there.
-    places: HashMap<Digest, (PathBuf, u64, bool)>,
+    /// Each chunk's file and offset, and how it is packed there, if it is.
+    places: HashMap<Digest, (PathBuf, u64, Option<Chunk>)>,
+    /// The files that it made, and not those of a cache that it reads in place.
+    own: BTreeSet<PathBuf>,
 }
 
 impl Spool {
@@ -44,9 +47,10 @@ impl Spool {
             }
             let path = store.temporary_in(&store.layout.downloads())?;
             let (mut file, mut offset) = (None, 0);
+            self.own.insert(path.clone());
             // A damaged relative only lends less.
             let _ = store.manifest(&relative).and_then(|manifest| {
-                store.cut(&manifest, |plain| {
+                store.cut(&relative, &manifest, |plain| {
                     let digest: Digest = blake3::hash(&plain).into();
                     if wanted
                         .get(&digest)
@@ -58,7 +62,7 @@ impl Spool {
                         file.insert(output)
                             .write_all(&plain)
                             .doing("write", &path)?;
-                        self.places.insert(digest, (path.clone(), offset, false));
+                        self.places.insert(digest, (path.clone(), offset, None));
                         offset += plain.len() as u64;
                         wanted.remove(&digest);
                     }
@@ -93,23 +97,30 @@ impl Spool {
                 _ => runs.push(vec![chunk]),
             }
         }
-        let fetch = |run: &Vec<Chunk>| -> Result<PathBuf> {
+        // Each run's file, and the offset in its pack at which that file starts.
+        let fetch = |run: &Vec<Chunk>| -> Result<(PathBuf, Option<u64>)> {
             let (pack, start, end) = (pack_file(run[0].pack), run[0].offset, end_of(run));
-            let is_sound = |bytes: &[u8]| {
-                run.iter().all(|chunk| {
-                    let packed = bytes
-                        .get((chunk.offset - start) as usize..)
-                        .and_then(|rest| rest.get(..chunk.packed_size as usize));
-                    packed.is_some_and(|packed| chunk.packed_digest == blake3::hash(packed).into())
-                })
+            let holds_run = |bytes: &dyn Content, start: u64| {
+                let is_sound =
+                    |chunk: &Chunk| read_packed(bytes, chunk.offset - start, chunk).is_ok();
+                run.iter().all(is_sound)
             };
+            let is_in = |path: &Path, start: u64| {
+                File::open(path).is_ok_and(|file| holds_run(&file, start))
+            };
+            let done = || progress(run.iter().map(|chunk| chunk.packed_size).sum());
+            if let Some(path) = cache.transport.path(&pack).filter(|path| is_in(path, 0)) {
+                cache.received.fetch_add(end - start, Ordering::Relaxed);
+                done();
+                return Ok((path, None));
+            }
             let path = store.temporary_in(&store.layout.downloads())?;
             let kept = path.with_file_name(format!("{}-{start}-{end}", pack.replace('/', "-")));
-            if !fs::read(&kept).is_ok_and(|bytes| is_sound(&bytes)) {
+            if !is_in(&kept, start) {
                 let bytes = cache
                     .get(&pack, start..end)?
                     .ok_or_else(|| cache.refuse(&pack, "it is missing"))?;
-                if !is_sound(&bytes) {
+                if !holds_run(&bytes.as_slice(), start) {
                     let is_short = (bytes.len() as u64) < end - start;
                     return Err(cache.refuse(
                         &pack,
@@ -126,47 +137,45 @@ impl Spool {
                     .doing("write", &path)?;
                 fs::rename(&path, &kept).doing("write", &kept)?;
             }
-            progress(run.iter().map(|chunk| chunk.packed_size).sum());
-            Ok(kept)
+            done();
+            Ok((kept, Some(start)))
         };
-        let files: Vec<PathBuf> = runs.par_iter().map(fetch).collect::<Result<_>>()?;
-        for (run, file) in runs.iter().zip(files) {
-            self.places.extend(run.iter().map(|chunk| {
-                (
-                    chunk.digest,
-                    (file.clone(), chunk.offset - run[0].offset, true),
-                )
-            }));
+        let files: Vec<(PathBuf, Option<u64>)> =
+            runs.par_iter().map(fetch).collect::<Result<_>>()?;
+        for (run, (file, start)) in runs.iter().zip(files) {
+            for chunk in run {
+                let offset = chunk.offset - start.unwrap_or(0);
+                self.places
+                    .insert(chunk.digest, (file.clone(), offset, Some(*chunk)));
+            }
+            self.own.extend(start.map(|_| file));
         }
         Ok(())
     }
 
     pub fn read(&self, chunk: &Chunk) -> io::Result<Vec<u8>> {
-        let (path, offset, is_packed) = self
+        let (path, offset, packed) = self
             .places
             .get(&chunk.digest)
             .ok_or(io::ErrorKind::NotFound)?;
-        let mut bytes = vec![
-            0;
-            if *is_packed {
-                chunk.packed_size
-            } else {
-                chunk.size
-            } as usize
-        ];
-        File::open(path)?.read_exact_at(&mut bytes, *offset)?;
-        match is_packed {
-            true => expand(&bytes, chunk.size)
+        let file = File::open(path)?;
+        match packed {
+            Some(packed) => expand(&read_packed(&file, *offset, packed)?, chunk.size)
                 .map_err(|why| io::Error::other(format!("a chunk is refused: {why}"))),
-            false => Ok(bytes),
+            None => file.piece(*offset, chunk.size),
         }
     }
 
     pub fn clear(self) -> Result<()> {
-        self.places
-            .values()
-            .try_for_each(|(path, ..)| disk::remove_tree(path))
+        self.own.iter().try_for_each(|path| disk::remove_tree(path))
     }
+}
+
+/// Checked at each read, since a cache that is read in place can change meanwhile.
+fn read_packed(pack: &dyn Content, offset: u64, chunk: &Chunk) -> io::Result<Vec<u8>> {
+    let packed = pack.piece(offset, chunk.packed_size)?;
+    content::require(chunk.packed_digest == blake3::hash(&packed).into())?;
+    Ok(packed)
 }
 
 fn end_of(run: &[Chunk]) -> u64 {

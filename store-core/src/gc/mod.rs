@@ -142,12 +142,20 @@ impl Store {
             disk::remove_tree(&self.layout.manifest(id))?;
         }
         drop(lock);
-        aside
-            .par_iter()
-            .try_for_each(|tree| disk::remove_tree(tree))?;
         if !aside.is_empty() {
+            let remove = || {
+                aside
+                    .par_iter()
+                    .try_for_each(|tree| disk::remove_tree(tree))
+            };
+            let unindex = || self.unindex(&collection.objects);
+            let (removed, unindexed) = std::thread::scope(|scope| {
+                let unindexing = scope.spawn(unindex);
+                (remove(), unindexing.join().is_ok_and(|done| done.is_ok()))
+            });
+            removed?;
             // Its rows are only hints, so a disk that is still full does no harm.
-            let _ = self.unindex(&collection.objects);
+            let _ = unindexed || unindex().is_ok();
         }
         Ok((collection, stuck))
     }

@@ -4,14 +4,13 @@ mod oci;
 mod squashfs;
 
 use std::ffi::OsStr;
-use std::fs;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::manifest::{File, Node};
 use crate::relocate::{Converted, Form};
-use crate::{Error, Layout, Manifest, ObjectId, Result, Store, disk, format};
+use crate::{Error, Layout, Manifest, ObjectId, Result, Store, format};
 
 /// Some objects' closure as `store/HASH-NAME`, and a link `NAME` to each of those objects.
 pub struct Image {
@@ -39,7 +38,7 @@ struct Content<'a> {
     member: &'a Member,
     file: &'a File,
     path: PathBuf,
-    opened: Option<Converted<'a, fs::File>>,
+    opened: Option<Converted<'a>>,
     left: u64,
 }
 
@@ -58,12 +57,8 @@ impl Read for Content<'_> {
         }
         let mut opened = match self.opened.take() {
             Some(opened) => opened,
-            None => Converted::new(
-                disk::open_regular(&self.path)?,
-                self.file.sites.as_deref(),
-                &self.member.here,
-                &self.member.there,
-            ),
+            None => (self.file.open(&self.path, &self.member.here)?)
+                .into_reader(self.file.size, &self.member.there),
         };
         let count = opened.by_ref().take(self.left).read(buffer)?;
         self.left -= count as u64;

@@ -54,13 +54,7 @@ pub(super) fn merge(store: &Store, members: &[Member]) -> Result<MemoryTree> {
 /// Whether both objects lead, at this path, to files with the same bytes.
 fn same_file(store: &Store, path: &TreePath, objects: [&ObjectId; 2]) -> bool {
     let [one, other] = objects.map(|id| fs::canonicalize(path.under(&store.path(id))).ok());
-    let read = |file: &Path| {
-        Some(
-            scan::read_file(fs::File::open(file).ok()?, false, None)
-                .ok()?
-                .0,
-        )
-    };
+    let read = |file: &Path| Some(scan::read_file(file, None).ok()?.0.digest);
     one.zip(other).is_some_and(|(one, other)| {
         one.is_file() && (one == other || read(&one).is_some_and(|file| Some(file) == read(&other)))
     })
