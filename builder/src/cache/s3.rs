@@ -56,8 +56,16 @@ impl S3 {
 impl Transport for S3 {
     fn get(&self, file: &str, range: Range<u64>) -> io::Result<Option<Vec<u8>>> {
         let path = self.path(file);
+        let start = range.start;
         match self.runtime.block_on(self.bucket.get_range(&path, range)) {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
+            // S3 refuses a range that starts past the end, as any range of an empty file does.
+            Err(error @ object_store::Error::Generic { .. })
+                if error.to_string().contains("416") =>
+            {
+                let size = self.runtime.block_on(self.bucket.head(&path))?.size;
+                Ok(Some((size <= start).then(Vec::new).ok_or(error)?))
+            }
             other => Ok(Some(other?.into())),
         }
     }

@@ -1,3 +1,4 @@
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -67,9 +68,11 @@ pub fn run(context: &Context, args: Args) -> Result {
                 }
             }
         });
-        let result = realise(&store, &submission, &args, &settings, &journal);
+        let work = AssertUnwindSafe(|| realise(&store, &submission, &args, &settings, &journal));
+        let result = catch_unwind(work);
+        // Even after a panic, or the scope would wait for that thread until the time limit.
         handle.close();
-        result
+        result.unwrap_or_else(|panic| resume_unwind(panic))
     });
     if result.is_err() {
         // Slurm signals all of a job's processes, so a compiler may die of it a moment sooner.
