@@ -8,6 +8,7 @@ use rstore_core::{Advice, DerivationHash, StoreName};
 use rstore_derivations::Sha256;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+pub(crate) type AnyError = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -102,7 +103,7 @@ impl Advice for Error {
             Self::Cancelled => "the same command goes on where it was".to_owned(),
             Self::NoSlurm(_) => "run this on a host from which jobs are submitted".to_owned(),
             Self::Slurm { .. } => "check --sbatch, and [slurm] in the store's config.toml".to_owned(),
-            Self::Solve { .. } => "check the specs, and that conda-forge can be reached".to_owned(),
+            Self::Solve { .. } => "check the packages' names, and that their repository can be reached".to_owned(),
             Self::NotReproducible { first, second, .. } => {
                 format!("compare them: diff -r {} {}", first.display(), second.display())
             }

@@ -17,6 +17,7 @@ mod job;
 mod log;
 mod phases;
 mod plan;
+mod repository;
 mod sandbox;
 mod schedule;
 mod script;

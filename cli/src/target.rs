@@ -1,7 +1,7 @@
 //! From the TARGETs on a command line to derivations and objects.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use rstore_builder::Builder;
@@ -42,6 +42,11 @@ pub fn folder(text: &str) -> Origin {
 
 pub fn read_recipes(context: &Context, origin: &Origin) -> Result<Recipes> {
     let recipes = evaluate(origin, &context.options()?)?;
+    let packages = recipes.packages.values();
+    let warnings = packages.filter_map(|drv| recipes.graph[*drv].meta.get("warning"));
+    for warning in BTreeSet::from_iter(warnings) {
+        say(format!("warning: {warning}"));
+    }
     for (name, default) in &recipes.defaults {
         let chosen = &recipes.options[name];
         if chosen != default && !default.to_string().is_empty() {

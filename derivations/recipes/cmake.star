@@ -1,8 +1,8 @@
 """One CMake project, built the way that all the components above LLVM are."""
 
 load("//bootstrap.star", "CLANG_FLAGS", "ENV", "LINKS", "SHELL", "gcc")
+load("//releases.star", "release_of", "stack_meta")
 load("//shell.star", "finish", "quote", "standard_checks", "words")
-load("//sources.star", "STACK_VERSION")
 
 # Our libraries load into programs that bring the host's libstdc++, which may be older.
 _OWN_CXX_RUNTIME = "-static-libstdc++ -static-libgcc -Wl,--exclude-libs,libstdc++.a"
@@ -18,7 +18,7 @@ def package(stack, name, meta, phases, checks, env = {}, **rest):
         checks = checks,
         gfx = stack.gfx,
         variant = stack.variant,
-        meta = meta | {"stack": STACK_VERSION},
+        meta = meta | stack_meta(release_of(stack)),
         **rest
     )
 

@@ -2,6 +2,7 @@
 
 load("//bootstrap.star", "CLANG_FLAGS", "gcc", "tools")
 
+_DESCRIBE = source("scripts/describe.py")
 _FINISH = source("scripts/finish.py")
 _MERGE = source("scripts/merge.py")
 _REPLACE = source("scripts/replace.py")
@@ -14,6 +15,16 @@ def quote(text):
 
 def words(texts):
     return " ".join([quote(text) for text in texts])
+
+def write(file, lines):
+    return "rm -f %s\nprintf '%%s\\n' %s > %s\n" % (file, words(lines), file)
+
+def gfx_list(gfx):
+    return "mkdir -p $out/share/rstore\n" + write("$out/share/rstore/gfx", gfx)
+
+def describe(version):
+    """Writes rocm.pc and the list of libraries, for modules."""
+    return f"python3 {_DESCRIBE} {version}\n"
 
 def replace(file, old, new):
     """Replaces literal text in a file, and fails if there is none."""

@@ -14,11 +14,7 @@ def amd(repository, version):
     """The URL of one of AMD's release archives."""
     return f"https://github.com/ROCm/{repository}/archive/rocm-{version}.tar.gz"
 
-# Names each part, so that nobody takes it for one of AMD's version numbers.
-STACK_VERSION = "mix-llvm21.1.8-hip6.4.3"
-
 LLVM_VERSION = "21.1.8"
-LLVM_MAJOR = "21"
 
 llvm_source = debian(
     "llvm-toolchain-21",

@@ -1,6 +1,7 @@
-"""The default stack: which component is built on which."""
+"""The stack: which component is built on which."""
 
 load("//bootstrap.star", "cxx_runtime")
+load("//compilers.star", "check_host_gcc")
 load("//component.star", "rocm_component")
 load("//components/comgr.star", "comgr")
 load("//components/device_libs.star", "device_libs")
@@ -9,15 +10,19 @@ load("//components/libraries.star", "LIBRARIES")
 load("//components/openmp.star", "openmp")
 load("//components/rocblas.star", "gemm_note", "rocblas")
 load("//components/rocm_cmake.star", "rocm_cmake")
+load("//components/rocminfo.star", "rocminfo")
 load("//components/rocr.star", "rocr")
 load("//llvm/llvm.star", "STAGE1_CHECKS", "STAGE2_CHECKS", "llvm")
 load("//llvm/oracle.star", "oracle")
 load("//llvm/prebuilt.star", "prebuilt", "prebuilt_libraries")
 load("//llvm/stages.star", "llvm_stage1", "llvm_stage2")
 load("//prefixes.star", "build_sdk", "hip", "rocm_llvm", "sdk")
+load("//releases.star", "RELEASES")
 load("//trials.star", "rocblas_trial")
 
 OPTIONS = {
+    # "mix", or one of AMD's source releases, which are experimental and have not been built yet.
+    "rocm": "mix",
     # "source", in two stages, or conda-forge's "prebuilt" one.
     "llvm": "source",
     # The prefix of the GCC whose headers and libraries the compilers use, if not the host's.
@@ -26,16 +31,18 @@ OPTIONS = {
     "tensile": "off",
 }
 
-_CHANGEABLE = ["comgr", "device-libs", "hip-runtime", "hipcc", "llvm", "openmp", "rocr", "rocblas"] + list(LIBRARIES)
+_CHANGEABLE = ["comgr", "device-libs", "hip-runtime", "hipcc", "llvm", "openmp", "rocr", "rocblas", "rocminfo"] + list(LIBRARIES)
 
-def _validate(options, changes):
+def _validate(options, rocm, changes):
+    if rocm not in RELEASES:
+        fail("the option rocm takes %s, not %r" % (", ".join(RELEASES), rocm))
+    if rocm != "mix" and options.llvm == "prebuilt":
+        fail("AMD's fork of LLVM has no prebuilt form; use --set llvm=source")
     if options.llvm not in ["source", "prebuilt"]:
         fail("the option llvm takes source or prebuilt, not " + repr(options.llvm))
     if options.tensile not in ["on", "off"]:
         fail("the option tensile takes on or off, not " + repr(options.tensile))
-    is_plain = all([c.isalnum() or c in "/+-._@" for c in options.host_gcc.elems()])
-    if options.host_gcc and not (options.host_gcc.startswith("/") and is_plain):
-        fail("the option host_gcc takes an absolute path of letters, digits and +-._@, not " + repr(options.host_gcc))
+    check_host_gcc(options.host_gcc)
     for name, change in changes.items():
         if name not in _CHANGEABLE:
             fail("cannot change %r; the components are %s" % (name, ", ".join(_CHANGEABLE)))
@@ -51,14 +58,20 @@ def _library(p, name, arguments, change):
 
 def stack(options, changes = {}):
     """The packages by name. `changes` gives a component another source, patches or CMake options."""
-    _validate(options, changes)
-    stage1 = llvm_stage1(options.gfx, changes.get("llvm", {}), STAGE1_CHECKS)
-    stage2 = llvm_stage2(stage1, options.gfx, changes.get("llvm", {}), STAGE2_CHECKS)
+    # A site's file need not declare this option.
+    rocm = getattr(options, "rocm", "mix")
+    _validate(options, rocm, changes)
+    release = RELEASES[rocm]
+    stage1 = llvm_stage1(release, options.gfx, changes.get("llvm", {}), STAGE1_CHECKS)
+    stage2 = llvm_stage2(release, stage1, options.gfx, changes.get("llvm", {}), STAGE2_CHECKS)
     raw, libraries = (stage2, cxx_runtime) if options.llvm == "source" else (prebuilt, prebuilt_libraries)
-    chosen = dict(gfx = options.gfx, variant = {"llvm": options.llvm}, host_gcc = options.host_gcc, changes = changes)
+    variant = {"llvm": options.llvm} | ({} if rocm == "mix" else {"rocm": rocm})
+    chosen = dict(gfx = options.gfx, variant = variant, host_gcc = options.host_gcc, changes = changes)
     s = struct(llvm = llvm(struct(**chosen), raw, libraries), raw_llvm = raw, **chosen)
 
-    p = {"llvm-stage1": stage1, "llvm-stage2": stage2, "llvm-oracle": oracle(options.gfx, stage2), "llvm": s.llvm}
+    p = {"llvm-stage1": stage1, "llvm-stage2": stage2, "llvm": s.llvm}
+    if rocm == "mix":
+        p["llvm-oracle"] = oracle(options.gfx, stage2)
     p["device-libs"] = device_libs(s)
     p["comgr"] = comgr(s, p["device-libs"])
     p["rocr"] = rocr(s, p["device-libs"])
@@ -67,15 +80,20 @@ def stack(options, changes = {}):
     p["hip-runtime"] = hip_runtime(s, p["comgr"], p["rocr"])
     p["rocm-llvm"] = rocm_llvm(s, p["device-libs"], p["openmp"], p["rocr"])
     p["hip"] = hip(s, [p[name] for name in ["device-libs", "comgr", "rocr", "hip-runtime"]], p["hipcc"], p["rocm-llvm"])
-    p["rocm"] = sdk(s, "rocm", "The compiler, the runtime and HIP as one SDK", [p["rocm-llvm"], p["hip"]], p["hipcc"], p["rocr"])
+    core = [p["rocm-llvm"], p["hip"]]
+    if "rocminfo" in release.sources:
+        p["rocminfo"] = rocminfo(s, p["rocr"])
+        core.append(p["rocminfo"])
+    p["rocm"] = sdk(s, "rocm", "The compiler, the runtime and HIP as one SDK", core, p["hipcc"], p["rocr"])
 
     p["rocm-cmake"] = rocm_cmake(s)
     runtime = [p[name] for name in ["comgr", "rocr", "hip-runtime", "rocm-cmake"]]
     p["build-sdk"] = build_sdk(s, p["device-libs"], p["openmp"], runtime, p["hipcc"])
-    for name, arguments in LIBRARIES.items():
-        p[name] = _library(p, name, arguments(p), changes.get(name, {}))
-    tensile = options.tensile == "on"
+    libraries = [name for name in LIBRARIES if name in release.sources]
+    for name in libraries:
+        p[name] = _library(p, name, LIBRARIES[name](p), changes.get(name, {}))
+    tensile = options.tensile == "on" or rocm != "mix"
     p["rocblas"] = _library(p, "rocblas", rocblas(p, tensile), changes.get("rocblas", {}))
-    parts = [p[name] for name in ["rocm-llvm", "hip", "rocm-cmake", "rocblas"] + list(LIBRARIES)]
+    parts = core + [p[name] for name in ["rocm-cmake", "rocblas"] + libraries]
     p["rocm-libs"] = sdk(s, "rocm-libs", "The SDK with all the libraries", parts, p["hipcc"], p["rocr"], gemm_note(tensile), rocblas_trial())
     return p

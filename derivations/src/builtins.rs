@@ -1,6 +1,6 @@
-//! The functions that recipes call: `source`, `download`, `conda` and `derivation`.
+//! The functions that recipes call.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use allocative::Allocative;
@@ -18,8 +18,8 @@ use starlark::{starlark_module, starlark_simple_value};
 
 use crate::evaluate::Evaluation;
 use crate::{
-    Build, Derivation, Download, GfxSet, Kind, LockRequest, Phase, Resources, Shell, Source,
-    Template, conda,
+    Build, Derivation, Download, GfxSet, Kind, LockRequest, Phase, RepositoryRequest, Resources,
+    Shell, Source, Template, conda,
 };
 
 /// A derivation as a recipe holds it. Putting it into a string makes it an input.
@@ -133,6 +133,43 @@ pub(crate) fn recipe_functions(globals: &mut GlobalsBuilder) {
             locks.insert(LockRequest { path, specs });
         }
         evaluation.add(derivation)
+    }
+
+    fn repository_packages(
+        #[starlark(require = named)] lock: &str,
+        #[starlark(require = named)] repositories: UnpackList<String>,
+        #[starlark(require = named)] names: UnpackList<String>,
+        #[starlark(require = named)] per_gfx: UnpackList<String>,
+        #[starlark(require = named)] host_packages: UnpackList<String>,
+        #[starlark(require = named)] gfx: UnpackList<String>,
+        eval: &mut Evaluator,
+    ) -> anyhow::Result<Vec<Handle>> {
+        let (evaluation, _) = Evaluation::of(eval)?;
+        // From the top, since the caller is a built-in helper and the lock is the site's.
+        let file = evaluation.top().resolve(lock);
+        let sorted = |list: UnpackList<String>| Vec::from_iter(BTreeSet::from_iter(list.items));
+        let repositories = repositories.items.iter().map(|text| text.parse());
+        let request = RepositoryRequest {
+            repositories: repositories.collect::<anyhow::Result<_>>()?,
+            names: sorted(names),
+            per_gfx: sorted(per_gfx),
+            host_packages: sorted(host_packages),
+        };
+        ensure!(!request.names.is_empty(), "the list of packages is empty");
+        if let Some(name) = request.per_gfx.iter().find(|name| !name.contains("{gfx}")) {
+            bail!("each name in `per_gfx` must hold {{gfx}}, and {name:?} does not");
+        }
+        let downloads = request.downloads(&file, &gfx.items)?.into_iter();
+        if let Some(path) = file.on_disk() {
+            let mut locks = evaluation.repository_locks.borrow_mut();
+            let is_own = *locks.entry(path).or_insert(request.clone()) == request;
+            ensure!(
+                is_own,
+                "{file} is also the lock of other packages; give each its own"
+            );
+        }
+        evaluation.read.borrow_mut().push((file, None));
+        downloads.map(|download| evaluation.add(download)).collect()
     }
 
     #[allow(clippy::too_many_arguments)]

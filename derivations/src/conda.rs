@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use rstore_core::StoreName;
 use serde::{Deserialize, Serialize};
 
@@ -47,9 +47,13 @@ impl CondaLock {
     }
 
     pub fn to_text(&self) -> String {
-        let body = toml::to_string_pretty(self).expect("a lock holds only text");
-        format!("# Written by `rstore lock`.\n{body}")
+        lock_text(self)
     }
+}
+
+pub(crate) fn lock_text(lock: &impl Serialize) -> String {
+    let body = toml::to_string_pretty(lock).expect("a lock holds only text");
+    format!("# Written by `rstore lock`.\n{body}")
 }
 
 impl CondaPackage {
@@ -68,11 +72,7 @@ pub(crate) fn environment(
     specs: &[String],
     only: Option<&[String]>,
 ) -> anyhow::Result<Derivation> {
-    let refused = |reason: String, hint: &str| {
-        let mut derivation = Derivation::new(name.clone(), Kind::Conda(Vec::new()));
-        derivation.refusal = Some((reason, Some(hint.to_owned())));
-        Ok(derivation)
-    };
+    let refused = |reason: String, hint: &str| Ok(Derivation::refused(name.clone(), reason, hint));
     if std::env::consts::ARCH != "x86_64" {
         let reason = format!(
             "its packages are for x86_64, and this host is {}",
@@ -93,7 +93,7 @@ pub(crate) fn environment(
         Err(error) if error.kind() == ErrorKind::NotFound => {
             return refused(format!("there is no {file}"), "run `rstore lock`");
         }
-        Err(error) => return Err(error).context(format!("cannot read {file}")),
+        Err(error) => bail!("cannot read {file}: {error}"),
     };
     if lock.specs != specs {
         return refused(

@@ -87,6 +87,14 @@ impl Derivation {
         }
     }
 
+    /// Stands for what cannot be made, and stops any plan that needs it.
+    pub(crate) fn refused(name: StoreName, reason: String, hint: &str) -> Self {
+        Self {
+            refusal: Some((reason, Some(hint.to_owned()))),
+            ..Self::new(name, Kind::Conda(Vec::new()))
+        }
+    }
+
     pub fn as_build(&self) -> Option<&Build> {
         match &self.kind {
             Kind::Build(build) => Some(build),

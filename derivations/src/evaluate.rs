@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use rstore_core::{DerivationHash, StoreName};
@@ -16,7 +17,9 @@ use starlark::values::{FrozenHeapName, Value, ValueLike};
 use crate::builtins::{Handle, recipe_functions};
 use crate::options::{self, Values};
 use crate::recipe_file::RecipeFile;
-use crate::{Derivation, Error, Graph, LockRequest, OptionValue, Options, Origin};
+use crate::{
+    Derivation, Error, Graph, LockRequest, OptionValue, Options, Origin, RepositoryRequest,
+};
 
 const MAX_STEPS: u64 = 50_000_000;
 const MAX_HEAP: usize = 1 << 30;
@@ -39,6 +42,8 @@ pub struct Recipes {
     pub defaults: BTreeMap<String, OptionValue>,
     pub options: BTreeMap<String, OptionValue>,
     pub locks: BTreeSet<LockRequest>,
+    #[doc(hidden)]
+    pub repository_locks: BTreeMap<PathBuf, RepositoryRequest>,
     pub(crate) origin: Origin,
     pub(crate) read: Vec<Read>,
 }
@@ -79,6 +84,7 @@ pub(crate) struct Evaluation {
     loading: RefCell<Vec<RecipeFile>>,
     pub sources: RefCell<HashMap<(RecipeFile, Option<StoreName>), Handle>>,
     pub locks: RefCell<BTreeSet<LockRequest>>,
+    pub repository_locks: RefCell<BTreeMap<PathBuf, RepositoryRequest>>,
     pub read: RefCell<Vec<Read>>,
 }
 
@@ -93,6 +99,7 @@ impl Evaluation {
             loading: RefCell::default(),
             sources: RefCell::default(),
             locks: RefCell::default(),
+            repository_locks: RefCell::default(),
             read: RefCell::default(),
         }
     }
@@ -106,6 +113,11 @@ impl Evaluation {
             Some((evaluation, file))
         })();
         found.context("this function must be called directly from a recipe file")
+    }
+
+    /// The `rstore.star` that is being evaluated, which is the first file to be read.
+    pub fn top(&self) -> RecipeFile {
+        self.read.borrow()[0].0.clone()
     }
 
     pub fn add(&self, derivation: Derivation) -> anyhow::Result<Handle> {
@@ -166,6 +178,7 @@ impl Evaluation {
             defaults,
             options,
             locks: self.locks.into_inner(),
+            repository_locks: self.repository_locks.into_inner(),
             origin: origin.clone(),
             read: self.read.into_inner(),
         })
@@ -195,7 +208,11 @@ impl Evaluation {
             enable_keyword_only_arguments: true,
             ..Dialect::Standard
         };
-        let ast = AstModule::parse(&name, text.into_owned(), &dialect)?;
+        let text = text.trim_start_matches('\u{feff}');
+        if file.origin != Origin::BuiltIn {
+            crate::nesting::check(&name, text, &dialect)?;
+        }
+        let ast = AstModule::parse(&name, text.to_owned(), &dialect)?;
         self.files.borrow_mut().insert(name, file.clone());
         self.read.borrow_mut().push((file.clone(), None));
         self.loading.borrow_mut().push(file.clone());

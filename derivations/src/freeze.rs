@@ -50,10 +50,8 @@ pub(crate) fn omitted(file: &RecipeFile) -> Option<Derivation> {
     };
     (top.join(FROZEN).exists() && !file.on_disk()?.exists()).then(|| {
         let name = StoreName::lossy(&file.path.to_string_lossy());
-        let mut derivation = Derivation::new(name, Kind::Conda(Vec::new()));
         let reason = format!("the profile that these recipes came from did not need {file}");
-        derivation.refusal = Some((reason, Some("copy it there".to_owned())));
-        derivation
+        Derivation::refused(name, reason, "copy it there")
     })
 }
 

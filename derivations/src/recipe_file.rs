@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::bail;
@@ -13,6 +13,7 @@ use crate::freeze::{self, FROZEN};
 pub(crate) static BUILT_IN: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 
 const BUILT_IN_PREFIX: &str = "@rocm//";
+const MAX_SIZE: u64 = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Origin {
@@ -92,7 +93,13 @@ impl RecipeFile {
 
     pub fn read(&self) -> io::Result<Cow<'static, str>> {
         match self.on_disk() {
-            Some(path) => std::fs::read_to_string(path).map(Cow::Owned),
+            Some(path) => {
+                let text = io::read_to_string(std::fs::File::open(path)?.take(MAX_SIZE + 1))?;
+                let too_large = || io::Error::other(format!("it is over {} MiB", MAX_SIZE >> 20));
+                (text.len() as u64 <= MAX_SIZE)
+                    .then_some(Cow::Owned(text))
+                    .ok_or_else(too_large)
+            }
             None => BUILT_IN
                 .get_file(&self.path)
                 .and_then(|file| file.contents_utf8())

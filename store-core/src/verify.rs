@@ -106,10 +106,29 @@ impl Store {
                     .filter(|reference| all.insert(reference.clone())),
             );
         }
-        let verdicts = all.par_iter().map(|id| Ok((id.clone(), self.verify(id)?)));
+        // Twice, since a collector may have taken it away during the first look.
+        let verdicts = all.par_iter().map(|id| match self.verify(id) {
+            Ok(found) if found.is_empty() => Ok((id.clone(), found)),
+            _ => Ok((id.clone(), self.verify(id)?)),
+        });
         let mut damaged: BTreeMap<ObjectId, Vec<Damage>> = verdicts.collect::<Result<_>>()?;
         damaged.retain(|_, found| !found.is_empty());
         Ok((all.len(), damaged))
+    }
+
+    /// As `verify_closure` of every object, except that one collected meanwhile is no damage.
+    #[doc(hidden)]
+    pub fn verify_all(&self) -> Result<(usize, BTreeMap<ObjectId, Vec<Damage>>)> {
+        let (count, mut damaged) = self.verify_closure(self.objects()?)?;
+        if !damaged.is_empty() {
+            let objects = self.objects()?;
+            let records = objects.iter().flat_map(|id| self.object_record(id));
+            let needed: BTreeSet<ObjectId> = records.flat_map(|it| it.references).collect();
+            damaged.retain(|id, _| objects.contains(id) || needed.contains(id));
+            // Another process may have brought one back.
+            damaged.retain(|id, _| !self.verify(id).is_ok_and(|found| found.is_empty()));
+        }
+        Ok((count, damaged))
     }
 
     /// The records of builds that cannot be read. With `repair` they are forgotten, and the

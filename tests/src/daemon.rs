@@ -47,6 +47,21 @@ impl Daemon {
         Self::start(nginx.arg(site.path("")), port)
     }
 
+    /// Serves the site's folder over TLS, with a self-signed certificate in `tls.crt`.
+    pub fn tls(site: &Site) -> Self {
+        let ([port], openssl) = (free_ports(), tool("/usr/bin/openssl", "openssl"));
+        site.sh(&format!(
+            "{openssl} req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout tls.key -out tls.crt \
+               -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        ))
+        .ok();
+        let mut server = site.program(openssl);
+        let arguments = format!("s_server -WWW -key tls.key -cert tls.crt -accept 127.0.0.1:{port}");
+        let mut daemon = Self::start(server.args(arguments.split(' ')), port);
+        daemon.url = daemon.url.replace("http", "https");
+        daemon
+    }
+
     /// An S3 server, which makes buckets as they are written to.
     pub fn s3(site: &Site) -> Self {
         let ports: [u16; 8] = free_ports();

@@ -14,6 +14,9 @@ use crate::error::Result;
 use crate::event::Task;
 use crate::{Activity, Builder, Progress};
 
+/// It cannot pass for "absent", since an expired credential would then cost hours of building.
+const FORBIDDEN: &str = "a bucket also says so of a missing file, unless it allows s3:ListBucket";
+
 /// `place` is a folder or a URL.
 pub fn open_cache(place: &str, trusted: Vec<PublicKey>) -> Result<Cache> {
     let (name, transport): (String, Box<dyn Transport>) =

@@ -12,6 +12,8 @@ use reqwest::Url;
 use rstore_core::cache::{Stored, Transport};
 use tokio::runtime::{self, Runtime};
 
+use super::FORBIDDEN;
+
 /// How long a server may say nothing, which includes taking one pack.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -59,6 +61,9 @@ impl Transport for S3 {
         let start = range.start;
         match self.runtime.block_on(self.bucket.get_range(&path, range)) {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error @ object_store::Error::PermissionDenied { .. }) => {
+                Err(io::Error::other(format!("{error}; {FORBIDDEN}")))
+            }
             // S3 refuses a range that starts past the end, as any range of an empty file does.
             Err(error @ object_store::Error::Generic { .. })
                 if error.to_string().contains("416") =>

@@ -7,6 +7,7 @@ use reqwest::blocking::Client;
 use reqwest::{StatusCode, Url, header};
 use rstore_core::cache::{Stored, Transport};
 
+use super::FORBIDDEN;
 use crate::download::{Miss, http, patiently};
 
 pub(super) struct Web {
@@ -28,6 +29,9 @@ impl Web {
         let response = http::send(request)?;
         let skip = match response.status() {
             StatusCode::NOT_FOUND => return Ok(None),
+            status @ StatusCode::FORBIDDEN => {
+                return Err(Miss::Final(format!("{status}; {FORBIDDEN}")));
+            }
             StatusCode::RANGE_NOT_SATISFIABLE => return Ok(Some(Vec::new())),
             StatusCode::PARTIAL_CONTENT => 0,
             // A server may ignore the range.

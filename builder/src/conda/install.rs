@@ -1,7 +1,6 @@
 //! Installs locked packages into one prefix. None of their install scripts is run.
 
 use std::collections::BTreeSet;
-use std::error::Error as StdError;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -16,12 +15,10 @@ use rstore_core::{IoContext, Manifest, ObjectId, Provenance, TreePath, disk};
 use rstore_derivations::CondaPackage;
 
 use crate::download::CONDA_FORGE;
-use crate::error::{Error, Result};
+use crate::error::{AnyError, Error, Result};
 use crate::event::Task;
 use crate::job::Job;
 use crate::{Activity, Builder};
-
-type AnyError = Box<dyn StdError + Send + Sync>;
 
 fn blame(package: &CondaPackage) -> impl FnOnce(AnyError) -> Error {
     let package = package.file_name().to_owned();

@@ -1,6 +1,5 @@
 //! Turns a recipe's package specs into a lock.
 
-use std::error::Error as StdError;
 use std::fs::File;
 
 use rattler_conda_types::{
@@ -10,10 +9,8 @@ use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rstore_derivations::{CondaLock, LockRequest, Sha256};
 
 use crate::download::{CONDA_FORGE, Downloader, conda_forge};
-use crate::error::{Error, Result};
+use crate::error::{AnyError, Error, Result};
 use crate::{Event, Mirrors};
-
-type AnyError = Box<dyn StdError + Send + Sync>;
 
 /// The oldest host that locked packages must run on: RHEL 8.
 const HOST: [(&str, &str); 3] = [("__unix", "0"), ("__linux", "4.18"), ("__glibc", "2.28")];
@@ -83,16 +80,19 @@ impl<'a> Solver<'a> {
         Ok(lock)
     }
 
-    fn fetch_channel(&self) -> Result<Vec<RepoDataRecord>, AnyError> {
+    pub(crate) fn fetch_index(&self, url: &str) -> Result<File, AnyError> {
         let folder = tempfile::tempdir()?;
+        let file = folder.path().join("index");
+        let fetched = self.downloader.fetch_unpinned(url, &file)?;
+        fetched.map_err(|attempts| attempts.join("; "))?;
+        Ok(File::open(file)?)
+    }
+
+    fn fetch_channel(&self) -> Result<Vec<RepoDataRecord>, AnyError> {
         let mut records = Vec::new();
         for subdir in ["linux-64", "noarch"] {
-            let file = folder.path().join(subdir);
-            let url = format!("{CONDA_FORGE}{subdir}/repodata.json.zst");
-            self.downloader
-                .fetch_unpinned(&url, &file)?
-                .map_err(|attempts| attempts.join("; "))?;
-            let listing: RepoData = serde_json::from_slice(&zstd::decode_all(File::open(&file)?)?)?;
+            let file = self.fetch_index(&format!("{CONDA_FORGE}{subdir}/repodata.json.zst"))?;
+            let listing: RepoData = serde_json::from_slice(&zstd::decode_all(file)?)?;
             records.extend(listing.into_repo_data_records(&conda_forge()));
         }
         Ok(records)

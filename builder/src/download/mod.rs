@@ -96,8 +96,9 @@ impl<'a> Downloader<'a> {
 
     /// Fetches a file that changes, and so has no pin. The inner error lists what was tried.
     pub fn fetch_unpinned(&self, url: &str, to: &Path) -> Result<Result<(), Vec<String>>> {
+        // Not by its whole URL, which may hold a credential.
         self.fetch_first(
-            url,
+            url.rsplit('/').next().unwrap_or_default(),
             self.mirrors.places(&[url.to_owned()], None),
             to,
             |_| Ok(()),

@@ -2,13 +2,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rstore_core::{Member, ObjectId, Recipe, Store, StoreName, disk};
+use rstore_derivations::Recipes;
 use serde_json::json;
 
 use crate::context::Context;
 use crate::error::{CommandError, Result};
-use crate::output::{print, print_json, quoted, say};
+use crate::output::{joined, print, print_json, quoted, say};
 
 const TEMPLATE: &str = include_str!("init.star");
+const VENDOR_TEMPLATE: &str = include_str!("init_vendor.star");
 
 /// Write an rstore.star that builds the ROCm stack, for a site to change
 #[derive(clap::Args)]
@@ -21,6 +23,32 @@ pub struct Args {
     /// With --from-profile, this generation [default: the current one]
     #[arg(long, value_name = "N", requires = "from_profile")]
     generation: Option<u32>,
+    /// Write a recipe that repacks AMD's own packages of this release, such as 6.4.1
+    #[arg(long, value_name = "VERSION", value_parser = release, conflicts_with = "from_profile")]
+    vendor: Option<[u32; 3]>,
+}
+
+fn release(text: &str) -> Result<[u32; 3], String> {
+    let numbers = text.trim_start_matches("rocm-").split('.').map(str::parse);
+    match numbers.collect::<Result<Vec<u32>, _>>().as_deref() {
+        Ok(&[major, minor]) => Ok([major, minor, 0]),
+        Ok(&[major, minor, patch]) => Ok([major, minor, patch]),
+        _ => Err("give a ROCm release, such as 6.4.1".to_owned()),
+    }
+}
+
+fn vendor_recipe(release: [u32; 3], recipes: &Recipes) -> String {
+    let version = joined(release, ".");
+    let option = |name: &str| json!(recipes.options[name].to_string()).to_string();
+    VENDOR_TEMPLATE
+        .replace("FULL_VERSION", &version)
+        // AMD's folder for 6.4.0 is 6.4.
+        .replace(
+            "SHORT_VERSION",
+            version.strip_suffix(".0").unwrap_or(&version),
+        )
+        .replace("CHOSEN_GFX", &option("gfx"))
+        .replace("CHOSEN_GCC", &option("host_gcc"))
 }
 
 pub fn run(context: &Context, args: Args) -> Result {
@@ -50,7 +78,11 @@ pub fn run(context: &Context, args: Args) -> Result {
         .map(|(name, value)| format!(", {name} = {}", json!(value.to_string())))
         .collect();
     disk::create_folders(&args.dir, 0o755)?;
-    disk::write_atomically(&file, TEMPLATE.replace(", CHOSEN", &defaults).as_bytes())?;
+    let text = match args.vendor {
+        Some(release) => vendor_recipe(release, &recipes),
+        None => TEMPLATE.replace(", CHOSEN", &defaults),
+    };
+    disk::write_atomically(&file, text.as_bytes())?;
     if context.json {
         return print_json(&json!({"path": file.to_string_lossy()}));
     }
@@ -59,10 +91,12 @@ pub fn run(context: &Context, args: Args) -> Result {
     } else {
         ""
     };
-    say(format!(
-        "next: rstore build {}#rocm{gfx}",
-        quoted(&args.dir.to_string_lossy())
-    ));
+    let dir = quoted(&args.dir.to_string_lossy());
+    if args.vendor.is_some() {
+        say("note: this list of packages has not been tried against AMD's own repository");
+        say(format!("next: rstore lock {dir}"));
+    }
+    say(format!("next: rstore build {dir}#rocm{gfx}"));
     print(file.display())
 }
 

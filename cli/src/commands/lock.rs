@@ -1,8 +1,9 @@
 use std::fs;
+use std::path::Path;
 
 use rstore_builder::{Event, Solver};
 use rstore_core::disk;
-use rstore_derivations::CondaLock;
+use rstore_derivations::{CondaLock, RepositoryLock};
 use serde_json::json;
 
 use crate::context::Context;
@@ -11,7 +12,7 @@ use crate::output::{print, print_json, say};
 use crate::progress::Display;
 use crate::target::{folder, read_recipes};
 
-/// Make or update the lock files of a recipe folder's conda environments
+/// Make or update the lock files of a recipe folder's conda, RPM and DEB packages
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder of an rstore.star
@@ -28,21 +29,34 @@ pub fn run(context: &Context, args: Args) -> Result {
     let listener = |event: Event<'_>| display.show(event);
     let mut solver = Solver::new(&settings.mirrors, &listener);
     let mut written = Vec::new();
+    let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
+    let mut write = |path: &Path, text: String| -> Result {
+        let folder = path.parent();
+        folder.map_or(Ok(()), |folder| disk::create_folders(folder, 0o755))?;
+        disk::write_atomically(path, text.as_bytes())?;
+        written.push(path.display().to_string());
+        Ok(())
+    };
     for request in &recipes.locks {
-        let text = fs::read_to_string(&request.path).unwrap_or_default();
-        let earlier = CondaLock::parse(&text).unwrap_or_default();
+        let earlier = CondaLock::parse(&read(&request.path)).unwrap_or_default();
         let lock = match args.update {
             true => solver.solve(request, &CondaLock::default())?,
             false if earlier.specs == request.specs => continue,
             false => solver.solve(request, &earlier)?,
         };
         if lock != earlier {
-            request
-                .path
-                .parent()
-                .map_or(Ok(()), |parent| disk::create_folders(parent, 0o755))?;
-            disk::write_atomically(&request.path, lock.to_text().as_bytes())?;
-            written.push(request.path.to_string_lossy());
+            write(&request.path, lock.to_text())?;
+        }
+    }
+    for (path, request) in &recipes.repository_locks {
+        let earlier = RepositoryLock::parse(&read(path)).unwrap_or_default();
+        let lock = match args.update {
+            true => solver.resolve(path, request, &RepositoryLock::default())?,
+            false if earlier.request == request.hash() => continue,
+            false => solver.resolve(path, request, &earlier)?,
+        };
+        if lock != earlier {
+            write(path, lock.to_text())?;
         }
     }
     if context.json {

@@ -56,6 +56,9 @@ struct ChoiceFlags {
     /// Set EBROOT and EBVERSION variables, and write DIR/NAME/.easybuild.cfg
     #[arg(long)]
     easybuild: bool,
+    /// Set what the Cray programming environment reads
+    #[arg(long)]
+    cray: bool,
     /// Forget all of these first, and any other folder
     #[arg(long)]
     reset: bool,
@@ -117,6 +120,7 @@ impl ChoiceFlags {
         }
         choices.library_path |= self.library_path;
         choices.easybuild |= self.easybuild;
+        choices.cray |= self.cray;
         Ok(())
     }
 }

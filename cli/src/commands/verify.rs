@@ -35,11 +35,10 @@ pub fn run(context: &Context, args: Args) -> Result {
         });
     }
     let targets = Targets::resolve(context, &store, &args.targets)?;
-    let tops: BTreeSet<ObjectId> = match args.targets.is_empty() {
-        true => store.objects()?,
-        false => targets.objects(context, &store)?.into_iter().collect(),
+    let (count, mut damaged) = match args.targets.is_empty() {
+        true => store.verify_all()?,
+        false => store.verify_closure(targets.objects(context, &store)?.into_iter().collect())?,
     };
-    let (count, mut damaged) = store.verify_closure(tops)?;
     let mut repaired = Vec::new();
     if args.repair {
         store.rebuild_index()?;

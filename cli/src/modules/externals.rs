@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rstore_core::{Generation, Store};
+use rstore_core::{Generation, Store, StoreName};
 use serde_json::json;
 
 use crate::environment::Setting;
@@ -10,16 +10,24 @@ use crate::error::Result;
 use crate::output::joined;
 
 /// The names that EasyBuild knows a module by, each with its version.
-fn software<'a>(
-    name: &'a str,
-    version: &'a str,
-    generation: &'a Generation,
-) -> BTreeMap<&'a str, &'a str> {
+fn software(
+    name: &str,
+    version: &str,
+    generation: &Generation,
+    prefix: &str,
+) -> BTreeMap<String, String> {
+    // Only a whole SDK has this list.
+    let listed =
+        std::fs::read_to_string(format!("{prefix}/share/rstore/libraries")).unwrap_or_default();
+    let libraries = listed.lines().filter_map(|line| line.split_once(' '));
+    let libraries = libraries.filter(|(name, _)| name.parse::<StoreName>().is_ok());
     let members = generation.members.iter().map(|member| {
         let own = member.meta.get("version");
         (member.name.as_str(), own.map_or(version, String::as_str))
     });
-    members.chain([(name, version)]).collect()
+    let all = libraries.chain(members).chain([(name, version)]);
+    all.map(|(name, version)| (name.to_owned(), version.to_owned()))
+        .collect()
 }
 
 pub fn easybuild_variables(
@@ -28,7 +36,7 @@ pub fn easybuild_variables(
     generation: &Generation,
     prefix: &str,
 ) -> Vec<Setting> {
-    let variables = software(name, version, generation)
+    let variables = software(name, version, generation, prefix)
         .into_iter()
         .flat_map(|(name, version)| {
             let name = name
@@ -38,7 +46,7 @@ pub fn easybuild_variables(
                 .replace('.', "");
             [
                 Setting::Set(format!("EBROOT{name}"), prefix.to_owned()),
-                Setting::Set(format!("EBVERSION{name}"), version.to_owned()),
+                Setting::Set(format!("EBVERSION{name}"), version),
             ]
         });
     variables.collect()
@@ -51,7 +59,7 @@ pub fn easybuild_metadata(
     generation: &Generation,
     prefix: &str,
 ) -> String {
-    let software = software(name, version, generation);
+    let software = software(name, version, generation, prefix);
     let is_plain = |c: &char| c.is_ascii_alphanumeric() || "+-._".contains(*c);
     let versions = software
         .values()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rstore_core::{Generation, StoreName, disk};
 
 use super::syntax::{Module, NOTICE};
-use super::{Modules, Version, externals};
+use super::{Modules, Version, cray, externals};
 use crate::environment::{self, Setting};
 use crate::error::{CommandError, Result};
 use crate::output::{joined, say};
@@ -96,6 +96,11 @@ fn module<'a>(
 ) -> Module<'a> {
     let (choices, members) = (&version.choices, &generation.members);
     let mut settings = environment::settings(Path::new(prefix), choices.library_path);
+    if choices.cray
+        && let Some(rocm) = cray::rocm_version(Path::new(prefix))
+    {
+        settings.extend(cray::variables(prefix, &rocm));
+    }
     if choices.easybuild {
         settings.extend(externals::easybuild_variables(
             name, label, generation, prefix,

@@ -1,6 +1,7 @@
 //! A profile's module files: one version for each published generation, and a default that
 //! follows the profile. They are all written from what the profile remembers.
 
+mod cray;
 mod externals;
 mod files;
 mod syntax;
@@ -26,6 +27,7 @@ pub struct Choices {
     pub footers: BTreeMap<Format, String>,
     pub library_path: bool,
     pub easybuild: bool,
+    pub cray: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -75,6 +77,15 @@ impl<'a> Modules<'a> {
         version: Option<StoreName>,
     ) -> Result<PathBuf> {
         let generation = self.profile.current()?;
+        let prefix = self.store.path(&generation.object);
+        if self.remembered.choices.cray && cray::rocm_version(&prefix).is_none() {
+            return Err(CommandError::wrong_request(
+                "a Cray module needs lib/pkgconfig/rocm.pc, and this profile has none",
+            )
+            .hint(
+                "install rocm, rocm-libs or a vendor stack in it, or pass --reset without --cray",
+            ));
+        }
         self.remembered.stem = version.clone().or(self.remembered.stem.take());
         let version = version.unwrap_or_else(|| self.version_for(&generation));
         if let Some(default) = self

@@ -1,8 +1,8 @@
 load("//cmake.star", "cmake_package")
 load("//libraries.star", "system_libraries")
 load("//llvm/llvm.star", "STATIC_LLVM", "static_llvm")
+load("//releases.star", "release_of", "version_of")
 load("//shell.star", "AS_ON_A_HOST", "EACH_TARGET", "replace")
-load("//sources.star", "amd_llvm_source")
 
 _PROGRAM = source("//checks/comgr.c")
 _COMPILER = "amd/comgr/src/comgr-compiler.cpp"
@@ -31,21 +31,23 @@ _WITHOUT_VARIABLES = [
 ]
 
 def comgr(stack, device_libs):
-    llvm = stack.llvm
+    llvm, release = stack.llvm, release_of(stack)
+    ignores_variables = "comgr-without-variables" in release.fixes
+    wrong = "HIP_DEVICE_LIB_PATH=/tmp ROCM_PATH=/tmp" if ignores_variables else ""
     return cmake_package(
         stack,
         "comgr",
         {
-            "version": "7.0.2",
+            "version": version_of(release, "comgr"),
             "license": "Apache-2.0 WITH LLVM-exception",
             # Spack wants one version for the whole stack.
-            "spack": "comgr@6.4.3",
+            "spack": "comgr@" + release.rocm,
             "description": "The compiler as a library",
         },
-        src = amd_llvm_source,
+        src = release.sources["amd"],
         folder = "amd/comgr",
-        edits = _FOR_LLVM_21 + _WITHOUT_VARIABLES,
-        prepare = static_llvm(stack.raw_llvm),
+        edits = (_FOR_LLVM_21 if "comgr-for-llvm-21" in release.fixes else []) + (_WITHOUT_VARIABLES if ignores_variables else []),
+        prepare = static_llvm(stack),
         deps = [system_libraries],
         build_deps = [STATIC_LLVM, device_libs],
         # Its precompiled headers name their sources, which it never reads.
@@ -55,7 +57,7 @@ def comgr(stack, device_libs):
             "compiles-for-gfx": AS_ON_A_HOST + f"""
 {llvm}/bin/clang -fuse-ld=lld {_PROGRAM} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lamd_comgr
 {EACH_TARGET}
-  AMD_COMGR_REDIRECT_LOGS=stderr HIP_DEVICE_LIB_PATH=/tmp ROCM_PATH=/tmp ./a.out $target
+  AMD_COMGR_REDIRECT_LOGS=stderr {wrong} ./a.out $target
 done
 """,
         },

@@ -1,20 +1,20 @@
 load("//cmake.star", "cmake_package")
 load("//libraries.star", "system_libraries")
 load("//llvm/llvm.star", "STATIC_LLVM", "static_llvm")
+load("//releases.star", "release_of", "version_of")
 load("//shell.star", "EACH_TARGET")
-load("//sources.star", "amd_llvm_source")
 
 _SINE = source("//checks/sine.cl")
 
 def device_libs(stack):
-    llvm = stack.llvm
+    llvm, release = stack.llvm, release_of(stack)
     return cmake_package(
         stack,
         "device-libs",
-        {"version": "7.0.2", "license": "NCSA", "description": "The GPU's math and run-time libraries, as bitcode"},
-        src = amd_llvm_source,
+        {"version": version_of(release, "device-libs"), "license": "NCSA", "description": "The GPU's math and run-time libraries, as bitcode"},
+        src = release.sources["amd"],
         folder = "amd/device-libs",
-        prepare = static_llvm(stack.raw_llvm),
+        prepare = static_llvm(stack),
         build_deps = [STATIC_LLVM, system_libraries],
         options = {"CMAKE_BUILD_RPATH": f"{system_libraries}/lib"},
         unsupported = "it has no library for gfx1250" if "gfx1250" in stack.gfx else None,

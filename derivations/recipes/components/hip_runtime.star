@@ -1,12 +1,13 @@
 load("//cmake.star", "cmake_package")
 load("//libraries.star", "graphics_headers", "system_libraries")
+load("//releases.star", "release_of", "version_of")
 load("//shell.star", "AS_ON_A_HOST", "EACH_TARGET", "replace")
-load("//sources.star", "amd_llvm_source", "clr_source", "hip_headers_package")
+load("//sources.star", "hip_headers_package")
 
 _HIPRTC = source("//checks/hiprtc.c")
 
 # What CLR wants of AMD's HIP repository, made from the files that Debian installs from it.
-_COMMON_FOLDER = f"""
+_FROM_DEBIAN = f"""
 rm -rf deb hip && mkdir -p deb hip/bin hip/include hip/cmake
 ar p {hip_headers_package} data.tar.xz | tar -xJ -C deb --no-same-owner
 cp -r deb/usr/include/hip hip/include
@@ -21,23 +22,28 @@ sed '/^####### Expanded from/,/^#\\{{60,\\}}$/c @PACKAGE_INIT@' deb/usr/lib/*/cm
     for file in ["hip/cmake/FindHIP.cmake", "hip/hip-lang-config.cmake.in"]
 ])
 
+def _common_folder(release):
+    src = release.sources.get("hip")
+    return f"rm -rf hip && mkdir hip && tar -xf {src} -C hip --strip-components=1 --no-same-owner" if src else _FROM_DEBIAN
+
 def hipcc(stack):
+    release = release_of(stack)
     return cmake_package(
         stack,
         "hipcc",
-        {"version": "7.0.2", "license": "MIT", "description": "hipcc and hipconfig, before they are tied to a prefix"},
-        src = amd_llvm_source,
+        {"version": version_of(release, "hipcc"), "license": "MIT", "description": "hipcc and hipconfig, before they are tied to a prefix"},
+        src = release.sources["amd"],
         folder = "amd/hipcc",
         checks = {"knows-its-platform": 'test "$(HIP_PLATFORM=amd $out/bin/hipconfig --platform)" = amd'},
     )
 
 def hip_runtime(stack, comgr, rocr):
-    llvm = stack.llvm
+    llvm, release = stack.llvm, release_of(stack)
     return cmake_package(
         stack,
         "hip-runtime",
-        {"version": "6.4.3", "license": "MIT", "description": "libamdhip64, hiprtc and HIP's headers"},
-        src = clr_source,
+        {"version": release.rocm, "license": "MIT", "description": "libamdhip64, hiprtc and HIP's headers"},
+        src = release.sources["clr"],
         edits = [
             # Perl only formats the date of a Git commit.
             replace("hipamd/CMakeLists.txt", "find_package(Perl REQUIRED)", ""),
@@ -53,7 +59,7 @@ def hip_runtime(stack, comgr, rocr):
             # The list of exports names functions that are not built, which lld refuses.
             replace("hipamd/src/CMakeLists.txt", "-Wl,--version-script", "-Wl,--undefined-version,--version-script"),
         ],
-        prepare = _COMMON_FOLDER,
+        prepare = _common_folder(release),
         deps = [rocr, system_libraries],
         opens = [comgr],
         build_deps = [llvm],

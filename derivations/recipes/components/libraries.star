@@ -1,31 +1,32 @@
 """The libraries, each as a function from the packages below it to `rocm_component`'s arguments."""
 
 load("//libraries.star", "system_libraries")
+load("//releases.star", "release_of", "version_of")
 load("//shell.star", "replace")
-load("//sources.star", "LIBRARY_SOURCES")
 
-def library(name, version, description, consumer, license = "MIT", meta = {}, **rest):
+def library(p, name, description, consumer, license = "MIT", meta = {}, **rest):
+    release = release_of(p["llvm"])
     return dict(
-        source = LIBRARY_SOURCES[name],
+        source = release.sources[name],
         consumer = source("//consumers/" + consumer),
-        meta = {"version": version, "license": license, "description": description} | meta,
+        meta = {"version": version_of(release, name), "license": license, "description": description} | meta,
         **rest
     )
 
-def _hipblas_common(_):
+def _hipblas_common(p):
     return library(
+        p,
         "hipblas-common",
-        "7.1.0",
         "The types that the hipBLAS libraries share",
         "hipblas_common.c",
         kernels = False,
         files = ["include/hipblas-common/hipblas-common.h"],
     )
 
-def _rocprim(_):
+def _rocprim(p):
     return library(
+        p,
         "rocprim",
-        "6.4.3",
         "Parallel primitives for kernels, as headers",
         "rocprim.hip",
         kernels = False,
@@ -34,8 +35,8 @@ def _rocprim(_):
 
 def _hipcub(p):
     return library(
+        p,
         "hipcub",
-        "6.4.3",
         "CUB's interface on rocPRIM, as headers",
         "hipcub.hip",
         license = "BSD-3-Clause",
@@ -46,8 +47,8 @@ def _hipcub(p):
 
 def _rocthrust(p):
     return library(
+        p,
         "rocthrust",
-        "6.4.4",
         "Thrust's algorithms on rocPRIM, as headers",
         "rocthrust.hip",
         license = "Apache-2.0",
@@ -56,10 +57,10 @@ def _rocthrust(p):
         files = ["include/thrust/device_vector.h"],
     )
 
-def _rocrand(_):
+def _rocrand(p):
     return library(
+        p,
         "rocrand",
-        "6.4.3",
         "Random number generators",
         "rocrand.cpp",
         # They only write tables that the source already holds.
@@ -67,10 +68,10 @@ def _rocrand(_):
         files = ["lib/librocrand.so", "include/rocrand/rocrand_kernel.h"],
     )
 
-def _roctracer(_):
+def _roctracer(p):
     return library(
+        p,
         "roctracer",
-        "6.4.1",
         "Tracing of HIP and HSA calls, and roctx ranges",
         "roctracer.cpp",
         compiler = "gcc",
@@ -89,10 +90,10 @@ def _roctracer(_):
         files = ["lib/libroctracer64.so", "lib/libroctx64.so", "lib/roctracer/libroctracer_tool.so"],
     )
 
-def _rocm_smi(_):
+def _rocm_smi(p):
     return library(
+        p,
         "rocm-smi",
-        "6.4.1",
         "Monitoring and managing GPUs",
         "rocm_smi.cpp",
         compiler = "gcc",
@@ -103,10 +104,10 @@ def _rocm_smi(_):
         commands = ["rocm-smi --help"],
     )
 
-def _rocdbgapi(_):
+def _rocdbgapi(p):
     return library(
+        p,
         "rocdbgapi",
-        "6.4.3",
         "The interface that debuggers use",
         "rocdbgapi.c",
         compiler = "gcc",

@@ -1,32 +1,32 @@
 load("//bootstrap.star", "TRIPLE")
 load("//cmake.star", "cmake_package")
 load("//libraries.star", "system_libraries")
-load("//llvm/llvm.star", "LLVM_META", "STATIC_LLVM", "static_llvm")
+load("//llvm/llvm.star", "STATIC_LLVM", "llvm_meta", "static_llvm")
+load("//releases.star", "release_of")
 load("//shell.star", "AS_ON_A_HOST", "replace")
-load("//sources.star", "LLVM_MAJOR", "LLVM_VERSION", "llvm_source")
 
 _OMPT = source("//checks/ompt.c")
 
 def openmp(stack, rocr):
-    llvm = stack.llvm
-    headers = f"lib/clang/{LLVM_MAJOR}/include"
+    llvm, release = stack.llvm, release_of(stack)
+    headers = "lib/clang/%d/include" % release.major
     return cmake_package(
         stack,
         "openmp",
-        LLVM_META | {"description": "The OpenMP and offload runtimes, with OMPT"},
-        src = llvm_source,
+        llvm_meta(stack) | {"description": "The OpenMP and offload runtimes, with OMPT"},
+        src = release.sources["llvm"],
         only = ["cmake", "libc", "llvm/cmake", "llvm/utils", "offload", "openmp", "runtimes", "third-party"],
         folder = "runtimes",
         # It would put omp.h beside a clang that it has just built, and count on finding it there.
         edits = [replace("openmp/runtime/src/CMakeLists.txt", "OPENMP_STANDALONE_BUILD OR NOT LLVM_RUNTIMES_BUILD", "TRUE")],
-        prepare = static_llvm(stack.raw_llvm),
+        prepare = static_llvm(stack),
         deps = [system_libraries],
         # The AMD plugin opens ROCr by bare name, and falls back to the host in silence.
         opens = [rocr],
         build_deps = [STATIC_LLVM],
         options = {
             "LLVM_ENABLE_RUNTIMES": "openmp;offload",
-            "PACKAGE_VERSION": LLVM_VERSION,
+            "PACKAGE_VERSION": release.llvm,
             "LLVM_BINARY_DIR": STATIC_LLVM,
             "LLVM_DEFAULT_TARGET_TRIPLE": TRIPLE,
             "LLVM_ENABLE_PER_TARGET_RUNTIME_DIR": "OFF",

@@ -1,5 +1,5 @@
 load("//components/libraries.star", "library")
-load("//sources.star", "tensile_source")
+load("//releases.star", "release_of")
 
 _TARGETS = [
     "gfx900", "gfx906:xnack-", "gfx908:xnack-", "gfx90a", "gfx942", "gfx1010", "gfx1012", "gfx1030",
@@ -15,11 +15,6 @@ _TENSILE_TOOLS = conda(
 _SOURCE_GEMM = {"cmake": {"BUILD_WITH_TENSILE": "OFF"}, "time": "2h"}
 
 _TENSILE = {
-    # It copies its own files and then overwrites the copies, so they must be writable.
-    "prepare": f"""
-mkdir tensile && tar -xf {tensile_source} -C tensile --strip-components=1 --no-same-owner
-chmod -R u+w tensile
-""",
     "cmake": {
         "BUILD_WITH_TENSILE": "ON",
         "BUILD_WITH_HIPBLASLT": "OFF",
@@ -32,22 +27,30 @@ chmod -R u+w tensile
     "time": "12h",
 }
 
+def _unpack_tensile(src):
+    # It copies its own files and then overwrites the copies, so they must be writable.
+    return f"""
+mkdir tensile && tar -xf {src} -C tensile --strip-components=1 --no-same-owner
+chmod -R u+w tensile
+"""
+
 def gemm_note(tensile):
     if tensile:
         return {"note": "tensile=on is experimental, and had not been built when this rstore was released"}
     return {"note": "rocBLAS is built without Tensile, so its GEMM kernels are untuned"}
 
 def rocblas(p, tensile):
-    gemm = _TENSILE if tensile else _SOURCE_GEMM
+    release = release_of(p["llvm"])
+    gemm = _TENSILE | {"prepare": _unpack_tensile(release.sources["tensile"])} if tensile else _SOURCE_GEMM
 
     # It expects roctracer's headers in the same folder as HIP's.
     env = gemm.get("env", {}) | {"CPATH": "%s/include" % p["roctracer"]}
     return library(
+        p,
         "rocblas",
-        "6.4.4",
         "BLAS, with Tensile (experimental, not yet built)" if tensile else "BLAS, with untuned GEMM",
         "rocblas.c",
-        meta = gemm_note(tensile) | {"spack": "rocblas@6.4.3"},
+        meta = gemm_note(tensile) | {"spack": "rocblas@" + release.rocm},
         deps = [p["roctracer"]],
         targets = _TARGETS,
         files = ["lib/librocblas.so", "include/rocblas/rocblas.h"],

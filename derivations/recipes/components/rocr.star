@@ -1,8 +1,8 @@
 load("//cmake.star", "cmake_package")
 load("//libraries.star", "system_libraries")
 load("//llvm/llvm.star", "STATIC_LLVM", "static_llvm")
+load("//releases.star", "release_of")
 load("//shell.star", "AS_ON_A_HOST", "replace")
-load("//sources.star", "rocr_source")
 
 _PROGRAM = source("//checks/hsa.c")
 _XXD = source("//scripts/xxd")
@@ -20,20 +20,20 @@ _RETIRED_TARGETS_AS_GFX942 = [
 ]
 
 def rocr(stack, device_libs):
-    llvm = stack.llvm
+    llvm, release = stack.llvm, release_of(stack)
     return cmake_package(
         stack,
         "rocr",
-        {"version": "6.4.3", "license": "NCSA", "spack": "hsa-rocr-dev@6.4.3", "description": "The HSA runtime, which talks to the driver"},
-        src = rocr_source,
-        edits = _RETIRED_TARGETS_AS_GFX942 + [
+        {"version": release.rocm, "license": "NCSA", "spack": "hsa-rocr-dev@" + release.rocm, "description": "The HSA runtime, which talks to the driver"},
+        src = release.sources["rocr"],
+        edits = (_RETIRED_TARGETS_AS_GFX942 if "rocr-retired-targets" in release.fixes else []) + [
             replace(
                 "runtime/hsa-runtime/image/blit_src/CMakeLists.txt",
                 "-mcode-object-version=4",
                 f"-mcode-object-version=4 --rocm-device-lib-path={device_libs}/amdgcn/bitcode",
             ),
         ],
-        prepare = static_llvm(stack.raw_llvm) + f"install -D {_XXD} bin/xxd",
+        prepare = static_llvm(stack) + f"install -D {_XXD} bin/xxd",
         deps = [system_libraries],
         build_deps = [STATIC_LLVM],
         options = {"BUILD_SHARED_LIBS": "ON", "LIBC:STRING": "c"},

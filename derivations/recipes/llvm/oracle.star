@@ -6,27 +6,28 @@ prebuilt clang has the same source, so both must make the same bytes of the same
 
 load("//bootstrap.star", "CLANG_FLAGS", "TRIPLE")
 load("//cmake.star", "package")
-load("//llvm/llvm.star", "LLVM_META")
+load("//llvm/llvm.star", "llvm_meta")
 load("//llvm/prebuilt.star", "prebuilt")
 load("//shell.star", "EACH_TARGET")
-load("//sources.star", "LLVM_MAJOR", "amd_llvm_source", "llvm_source")
+load("//sources.star", "amd_llvm_source", "llvm_source")
 
 def oracle(gfx, stage2):
     host = " ".join(CLANG_FLAGS)
     compare = f"""
 same() {{
   for llvm in {stage2} {prebuilt}; do
-    $llvm/bin/clang --no-default-config -fno-ident -resource-dir {stage2}/lib/clang/{LLVM_MAJOR} -w -O2 -c "$@" \\
+    $llvm/bin/clang --no-default-config -fno-ident -resource-dir {stage2}/lib/clang/* -w -O2 -c "$@" \\
       -o $(basename $llvm).o
   done
   cmp *.o
   echo "the same: ${{*: -1}}"
 }}
 """
+    stack = struct(gfx = gfx, variant = {})
     return package(
-        struct(gfx = gfx, variant = {}),
+        stack,
         "llvm-oracle",
-        LLVM_META | {"description": "Sample sources, which stage 2 and the prebuilt clang must compile alike"},
+        llvm_meta(stack) | {"description": "Sample sources, which stage 2 and the prebuilt clang must compile alike"},
         phases = {
             "install": f"""
 tar -xf {llvm_source} -C $out --strip-components=2 --wildcards --no-wildcards-match-slash \\

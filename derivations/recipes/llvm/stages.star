@@ -5,7 +5,7 @@ A test pins their build keys.
 """
 
 load("//bootstrap.star", "CLANG_FLAGS", "ENV", "GCC_TRIPLE", "LINKS", "SHELL", "TRIPLE", "cxx_runtime", "gcc")
-load("//sources.star", "LLVM_MAJOR", "LLVM_VERSION", "llvm_source")
+load("//releases.star", "stack_meta")
 
 _LAUNCHER = source("batch.py")
 _CLASHES = source("clashes.txt")
@@ -44,7 +44,7 @@ _LLVM_TOOLS = [
 ]
 _CLANG_TOOLS = [
     "clang-linker-wrapper", "clang-nvlink-wrapper", "clang-offload-bundler",
-    "clang-offload-packager", "clang-scan-deps", "clang-shlib", "driver", "offload-arch",
+    "clang-offload-packager", "clang-scan-deps", "clang-shlib", "driver",
 ]
 
 # Libraries that only tools which are not built would use, and that have no switch.
@@ -56,8 +56,8 @@ _UNUSED_CLANG_FOLDERS = [
 def _flags(options):
     return " \\\n  ".join(["'-D%s=%s'" % (key, value.replace("'", "'\\''")) for key, value in options.items()])
 
-def _unpack(change):
-    src = change.get("source", llvm_source)
+def _unpack(release, change):
+    src = change.get("source", release.sources["llvm"])
     patches = "".join([f"patch -d source -p1 --batch < {patch}\n" for patch in change.get("patches", [])])
     return f"""
 rm -rf source && mkdir source
@@ -81,7 +81,7 @@ def _only_tools(project, prefix, kept):
     return f"""$(ls source/{project}/tools | grep -Evx '{kept}|CMakeLists.txt' | tr a-z- A-Z_ |
     sed 's/.*/-D{prefix}_TOOL_&_BUILD=OFF/')"""
 
-def _stage(name, description, compiler, memory, time, **rest):
+def _stage(release, name, description, compiler, memory, time, **rest):
     return derivation(
         name = name,
         shell = SHELL,
@@ -89,11 +89,12 @@ def _stage(name, description, compiler, memory, time, **rest):
         # File times are constant, so ccache must know the compiler by its hash.
         env = ENV | {"CCACHE_COMPILERCHECK": f"string:{compiler}"},
         resources = {"memory": memory, "time": time},
-        meta = {"version": LLVM_VERSION, "license": "Apache-2.0 WITH LLVM-exception", "description": description},
+        meta = stack_meta(release) | {"version": release.llvm, "license": "Apache-2.0 WITH LLVM-exception", "description": description},
         **rest
     )
 
-def llvm_stage1(gfx, change, checks):
+def llvm_stage1(release, gfx, change, checks):
+    major = release.major
     flags = _flags(_BOTH_STAGES | {
         "CMAKE_C_COMPILER": f"{gcc}/bin/{GCC_TRIPLE}-gcc",
         "CMAKE_CXX_COMPILER": f"{gcc}/bin/{GCC_TRIPLE}-g++",
@@ -107,6 +108,7 @@ def llvm_stage1(gfx, change, checks):
         "CLANG_PLUGIN_SUPPORT": "OFF",
     })
     return _stage(
+        release,
         name = "llvm-stage1",
         description = "The clang and lld that compile stage 2, compiled by GCC",
         compiler = gcc,
@@ -115,19 +117,20 @@ def llvm_stage1(gfx, change, checks):
         gfx = gfx,
         checks = checks,
         phases = {
-            "unpack": _unpack(change),
+            "unpack": _unpack(release, change),
             "configure": f"cmake -S source/llvm -B build -G Ninja {flags}",
             "build": f"BATCH_CLASHES={_CLASHES} ninja -C build clang lld llvm-ar llvm-ranlib llvm-tblgen",
             "install": f"""
 mkdir -p $out/bin $out/lib
 cp -a build/lib/clang $out/lib
 cd build/bin
-cp -a clang clang++ clang-{LLVM_MAJOR} lld ld.lld llvm-ar llvm-ranlib *-tblgen $out/bin
+cp -a clang clang++ clang-{major} lld ld.lld llvm-ar llvm-ranlib *-tblgen $out/bin
 """,
         },
     )
 
-def llvm_stage2(stage1, gfx, change, checks):
+def llvm_stage2(release, stage1, gfx, change, checks):
+    major = release.major
     host = " ".join(CLANG_FLAGS)
     compilers = {
         "CMAKE_C_COMPILER": f"{stage1}/bin/clang",
@@ -161,9 +164,11 @@ def llvm_stage2(stage1, gfx, change, checks):
         for part in ["CTX_PROFILE", "GWP_ASAN", "LIBFUZZER", "MEMPROF", "ORC", "SANITIZERS", "XRAY"]
     })
     llvm_tools = _only_tools("llvm", "LLVM", _LLVM_TOOLS)
-    clang_tools = _only_tools("clang", "CLANG", _CLANG_TOOLS)
+    probes = ["offload-arch"] if major >= 21 else ["amdgpu-arch", "nvptx-arch"]
+    clang_tools = _only_tools("clang", "CLANG", _CLANG_TOOLS + probes)
     unused = "|".join(_UNUSED_CLANG_FOLDERS)
     return _stage(
+        release,
         name = "llvm-stage2",
         description = "clang, lld and the LLVM tools and libraries, compiled by stage 1",
         compiler = stage1,
@@ -172,7 +177,7 @@ def llvm_stage2(stage1, gfx, change, checks):
         gfx = gfx,
         checks = checks,
         phases = {
-            "unpack": _unpack(change),
+            "unpack": _unpack(release, change),
             "configure": f"""
 sed -Ei '/^add_subdirectory\\(({unused})\\)/d' source/clang/lib/{{.,Analysis,ASTMatchers,Tooling}}/CMakeLists.txt
 cmake -S source/llvm -B build -G Ninja -DCMAKE_INSTALL_PREFIX=$out {flags} \\
@@ -183,7 +188,7 @@ cmake -S source/llvm -B build -G Ninja -DCMAKE_INSTALL_PREFIX=$out {flags} \\
             "install": f"""
 cmake --install build
 cmake -S source/compiler-rt -B build-rt -G Ninja -DLLVM_CMAKE_DIR=$out/lib/cmake/llvm \\
-  -DCMAKE_INSTALL_PREFIX=$out/lib/clang/{LLVM_MAJOR} {runtime_flags}
+  -DCMAKE_INSTALL_PREFIX=$out/lib/clang/{major} {runtime_flags}
 ninja -C build-rt install
 """,
         },

@@ -38,7 +38,11 @@ fn not_a_key(path: &Path, kind: &str) -> Error {
 
 fn read(path: &Path, kind: &str) -> Result<(StoreName, [u8; 32])> {
     let text = std::fs::read_to_string(path).doing("read", path)?;
-    let parsed = match text.split_whitespace().collect::<Vec<&str>>()[..] {
+    let parsed = match text
+        .trim_start_matches('\u{feff}')
+        .split_whitespace()
+        .collect::<Vec<&str>>()[..]
+    {
         [found, name, digits] if found == kind => {
             let bytes = HEX.decode(digits.as_bytes()).ok();
             name.parse()

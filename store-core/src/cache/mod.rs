@@ -3,6 +3,8 @@
 
 mod archive;
 mod folder;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod gc;
 mod key;
 mod listing;

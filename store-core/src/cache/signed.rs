@@ -41,12 +41,12 @@ pub(super) struct Offer {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Signed {
+pub(super) struct Signed {
     signer: String,
     #[serde(with = "serde_bytes")]
     signature: Vec<u8>,
     #[serde(with = "serde_bytes")]
-    record: Vec<u8>,
+    pub record: Vec<u8>,
 }
 
 pub(super) const CONTENTS: &str = "contents";

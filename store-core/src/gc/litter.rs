@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::survey::Live;
-use super::{Policy, Root, RootKind, Survey};
+use super::{DAY, Policy, Root, RootKind, Survey, is_older};
 use crate::disk::{self, TEMPORARY};
 use crate::lock::{Access, Outcome};
 use crate::{ObjectId, Result};
@@ -44,6 +44,12 @@ impl Survey<'_> {
                 .into_iter()
                 .filter(|(name, _)| is_orphan(name));
             litter.extend(orphans.map(|(_, path)| path));
+        }
+        // These name no owner, but are written in moments.
+        for folder in layout.record_folders() {
+            let files = paths_in(&folder)?.into_iter();
+            let old = files.filter(|(name, path)| name.starts_with(TEMPORARY) && is_older(path, DAY));
+            litter.extend(old.map(|(_, path)| path));
         }
         // Closed to those who only read the store.
         for (name, path) in paths_in(&layout.work()).unwrap_or_default() {

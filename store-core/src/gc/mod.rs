@@ -21,8 +21,9 @@ use crate::{Error, IoContext, Lock, ObjectId, Result, SlurmJob, Store, StoreName
 pub use roots::{Root, RootKind};
 pub use survey::Survey;
 
+const DAY: Duration = Duration::from_secs(24 * 3600);
 /// How long an unfinished build waits for someone to go on with it.
-const STALE_AFTER: Duration = Duration::from_secs(7 * 24 * 3600);
+const STALE_AFTER: Duration = DAY.saturating_mul(7);
 
 /// What to give up, beyond what no root keeps. By default, nothing.
 #[non_exhaustive]
@@ -54,10 +55,13 @@ impl Default for Policy<'_> {
 
 impl Policy<'_> {
     fn is_stale(&self, file: &Path) -> bool {
-        let age = file.metadata().and_then(|found| found.modified()).ok();
-        let age = age.and_then(|time| time.elapsed().ok());
-        self.build_inputs || age.is_some_and(|age| age >= self.older_than.unwrap_or(STALE_AFTER))
+        self.build_inputs || is_older(file, self.older_than.unwrap_or(STALE_AFTER))
     }
+}
+
+fn is_older(file: &Path, limit: Duration) -> bool {
+    let written = file.metadata().and_then(|found| found.modified());
+    written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age >= limit))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -80,6 +80,13 @@ fn what_programs_load_needs_no_more_than_rhel_8_has() {
     assert!(newest.parse::<u32>().unwrap() <= 28, "{needed}");
 }
 
+/// Kernels before 5.1 cut that line at 127 bytes, which a store's path can exceed.
+#[test]
+fn no_script_names_its_interpreter_in_the_store() {
+    let lines = Sdk::new().sh("grep -RIhm1 '^#!' $rocm/bin $rocm/share/rstore $rocm/llvm/bin");
+    lines.ok().says("#!/bin/sh").never_says("/store/");
+}
+
 #[test]
 fn no_build_tool_is_in_the_closure() {
     let sdk = Sdk::new();

@@ -5,13 +5,13 @@ use rstore_tests::{module_systems, tool};
 use crate::Sdk;
 
 /// Has every file that the SDK has, and each of them spoils whatever uses it.
-const LOOK_ALIKE: &str = r#"
+pub const LOOK_ALIKE: &str = r#"
     (cd $rocm; find -L . -type d) | sed 's|^|fake/|' | xargs mkdir -p
     printf '#!/bin/false\n#error the look-alike was used\n' > bad; chmod +x bad
     (cd $rocm; find -L . -type f) | python3 -c 'import os, sys; [os.link("bad", "fake/" + f.strip()) for f in sys.stdin]'
 "#;
 
-const WRONG: [&str; 9] = [
+pub const WRONG: [&str; 9] = [
     "ROCM_PATH=$PWD/fake",
     "HIP_PATH=$PWD/fake",
     "HIP_CLANG_PATH=$PWD/fake/llvm/bin",
@@ -23,7 +23,7 @@ const WRONG: [&str; 9] = [
     "LD_LIBRARY_PATH=$PWD/fake/lib:$PWD/fake/llvm/lib",
 ];
 
-const HIPCC_AND_OPENMP: &str = "
+pub const HIPCC_AND_OPENMP: &str = "
     hipcc --offload-arch=gfx90a sine.hip -o sine; ./sine
     amdclang -fopenmp --offload-arch=gfx90a sum.c -o sum; ./sum";
 

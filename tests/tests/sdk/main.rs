@@ -8,6 +8,7 @@ mod compilers;
 mod environment;
 mod libraries;
 mod transfer;
+mod vendor;
 
 use std::any::Any;
 use std::sync::{LazyLock, PoisonError, RwLock};
@@ -30,9 +31,13 @@ struct Sdk {
     _turn: Box<dyn Any>,
 }
 
-/// With the caller's settings for downloads, which no other command gets.
 fn build(site: &Site, targets: &str) -> Ran {
-    let mut command = site.command(&format!("build --no-link {targets} {}", *OPTIONS));
+    downloading(site, &format!("build --no-link {targets} {}", *OPTIONS))
+}
+
+/// With the caller's settings for downloads, which no other command gets.
+fn downloading(site: &Site, arguments: &str) -> Ran {
+    let mut command = site.command(arguments);
     let is_for_downloads =
         |name: &str| name.starts_with("SSL_") || name.to_lowercase().ends_with("_proxy");
     rstore_tests::run(command.envs(std::env::vars().filter(|(name, _)| is_for_downloads(name))))

@@ -1,0 +1,135 @@
+//! Reading an RPM repository's `repodata`.
+
+use serde::Deserialize;
+
+use super::{Fetch, Need, Package};
+use crate::error::AnyError;
+
+#[derive(Deserialize)]
+struct Index {
+    data: Vec<Data>,
+}
+
+#[derive(Deserialize)]
+struct Data {
+    #[serde(rename = "@type")]
+    kind: String,
+    location: Location,
+}
+
+#[derive(Deserialize)]
+struct Location {
+    #[serde(rename = "@href")]
+    file: String,
+}
+
+#[derive(Deserialize)]
+struct Primary {
+    #[serde(default)]
+    package: Vec<Listed>,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    name: String,
+    arch: String,
+    version: Entry,
+    checksum: Checksum,
+    location: Location,
+    format: Relations,
+}
+
+#[derive(Deserialize)]
+struct Checksum {
+    #[serde(rename = "@type")]
+    kind: String,
+    #[serde(rename = "$text")]
+    digits: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Relations {
+    provides: Entries,
+    requires: Entries,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entries {
+    entry: Vec<Entry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    #[serde(rename = "@name")]
+    name: String,
+    #[serde(rename = "@flags")]
+    flags: String,
+    #[serde(rename = "@epoch")]
+    epoch: Option<String>,
+    #[serde(rename = "@ver")]
+    version: Option<String>,
+    #[serde(rename = "@rel")]
+    release: Option<String>,
+}
+
+impl Entry {
+    fn version(&self) -> Option<String> {
+        let epoch = self.epoch.iter().filter(|epoch| *epoch != "0");
+        let mut text: String = epoch.map(|epoch| format!("{epoch}:")).collect();
+        text += self.version.as_ref()?;
+        text.extend(self.release.iter().map(|release| format!("-{release}")));
+        Some(text)
+    }
+
+    fn need(&self) -> Need {
+        let signs = [
+            ("LT", "<"),
+            ("LE", "<="),
+            ("EQ", "="),
+            ("GE", ">="),
+            ("GT", ">"),
+        ];
+        let sign = signs.into_iter().find(|(flags, _)| *flags == self.flags);
+        Need {
+            name: self.name.clone(),
+            bound: sign.map(|(_, allowed)| allowed).zip(self.version()),
+        }
+    }
+}
+
+pub(super) fn packages(fetch: Fetch<'_>, repository: usize) -> Result<Vec<Package>, AnyError> {
+    let index: Index = quick_xml::de::from_reader(fetch("repodata/repomd.xml")?)?;
+    let primary = index.data.iter().find(|data| data.kind == "primary");
+    let primary = primary.ok_or("its repomd.xml names no primary list")?;
+    let primary: Primary = quick_xml::de::from_reader(fetch(&primary.location.file)?)?;
+    let listed = primary.package.into_iter();
+    let listed = listed.filter(|listed| matches!(listed.arch.as_str(), "x86_64" | "noarch"));
+    let package = |listed: Listed| {
+        let Relations { provides, requires } = listed.format;
+        let provides = provides.entry.iter();
+        Package {
+            name: listed.name,
+            version: listed.version.version().unwrap_or_default(),
+            repository,
+            file: listed.location.file,
+            sha256: (listed.checksum.kind == "sha256").then_some(listed.checksum.digits),
+            provides: provides.map(|it| (it.name.clone(), it.version())).collect(),
+            needs: requires.entry.iter().map(|it| vec![it.need()]).collect(),
+            compare,
+        }
+    };
+    Ok(listed.map(package).collect())
+}
+
+/// Releases count only where both sides give one.
+fn compare(one: &str, other: &str) -> std::cmp::Ordering {
+    let has_releases = one.contains('-') && other.contains('-');
+    let [one, other] = [one, other].map(|text| match text.rsplit_once('-') {
+        Some((version, _)) if !has_releases => version,
+        _ => text,
+    });
+    rpm_version::rpm_evr_compare(one, other)
+}

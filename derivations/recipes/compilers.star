@@ -1,0 +1,54 @@
+"""Shell text that ties clang and hipcc to $out, whatever the ROCm variables say."""
+
+load("//bootstrap.star", "GCC_TRIPLE", "TRIPLE")
+load("//shell.star", "write")
+
+# From the folder of the configuration files to the prefix.
+_TOP = "<CFGDIR>/../../.."
+
+def _quietly(arguments):
+    return ["--start-no-unused-arguments"] + arguments + ["--end-no-unused-arguments"]
+
+def on_a_host(major, host_gcc, with_hip):
+    """Clang's settings for host code on a user's machine."""
+    folders = ["<CFGDIR>/../lib"] + ([f"{_TOP}/lib"] if with_hip else [])
+
+    # Since version 20, clang drops a line that starts with `$` unless it links.
+    def for_linker(arguments):
+        return ["$" + argument for argument in arguments] if major >= 20 else _quietly(arguments)
+
+    return (
+        [f"--target={TRIPLE}", "-fuse-ld=lld", "-frtlib-add-rpath"] +
+        for_linker(["-Wl,--disable-new-dtags"]) +
+        # Clang's own folders come after the host's and after LIBRARY_PATH.
+        _quietly([f"-L{folder}" for folder in folders]) +
+        for_linker([f"-Wl,-rpath,{folder}" for folder in folders]) +
+        (["--gcc-toolchain=" + host_gcc] if host_gcc else [])
+    )
+
+def check_host_gcc(host_gcc):
+    is_plain = all([c.isalnum() or c in "/+-._@" for c in host_gcc.elems()])
+    if host_gcc and not (host_gcc.startswith("/") and is_plain):
+        fail("the option host_gcc takes an absolute path of letters, digits and +-._@, not " + repr(host_gcc))
+
+def clang_settings(host, with_hip):
+    """To be run in the folder of clang's real path. `host` is for host code."""
+    paths = [f"--rocm-device-lib-path={_TOP}/amdgcn/bitcode"]
+    if with_hip:
+        paths += [f"--rocm-path={_TOP}", f"--hip-path={_TOP}"]
+    return "".join(
+        [write(f"{name}.cfg", paths) for name in ["clang", "clang++"]] +
+        [write(f"{triple}.cfg", host) for triple in [TRIPLE, GCC_TRIPLE]],
+    )
+
+def hip_wrapper(name, program, gfx, clang_prefix):
+    """Writes bin/NAME, which runs `program`."""
+    targets = ",".join(gfx)
+    return write(f"bin/{name}", [
+        "#!/bin/sh",
+        "unset DEVICE_LIB_PATH HIP_COMPILER HIP_DEVICE_LIB_PATH HIP_RUNTIME HSA_PATH",
+        "export ROCM_PATH=$out HIP_PATH=$out HIP_ROCCLR_HOME=$out HIP_LIB_PATH=$out/lib HIP_PLATFORM=amd",
+        f"export HIP_CLANG_PATH={clang_prefix}/lib/llvm/bin",
+        f'export HCC_AMDGPU_TARGET="${{HCC_AMDGPU_TARGET:-{targets}}}"',
+        f'exec {program} "$@"',
+    ]) + f"chmod +x bin/{name}\n"

@@ -1,0 +1,81 @@
+"""`rocm_vendor`: binary ROCm packages as one prefix. None of their scripts is run."""
+
+load("//bootstrap.star", "ENV", "LINKS", "SHELL")
+load("//compilers.star", "check_host_gcc", "clang_settings", "hip_wrapper", "on_a_host")
+load("//shell.star", "describe", "gfx_list", "words")
+load("//trials.star", "hip_trial", "openmp_trial")
+
+_SCRIPTS = source("scripts/vendor")
+
+def _compilers(gfx, host_gcc):
+    [old, new] = [clang_settings(on_a_host(major, host_gcc, with_hip = True), with_hip = True) for major in [19, 20]]
+    openmp, hip = openmp_trial(gfx), hip_trial()
+    wrappers = "".join([
+        f"if [ -e bin/{name} ]; then\nmv bin/{name} bin/{name}.vendor\n" +
+        hip_wrapper(name, f"$out/bin/{name}.vendor", gfx, "$out") + "fi\n"
+        for name in ["hipcc", "hipconfig"]
+    ])
+    return f"""
+if [ -e $out/lib/llvm/bin/clang ]; then
+cd $out/lib/llvm/bin
+if ls ../lib/clang | grep -q '^1'; then
+{old}else
+{new}fi
+cd $out
+{wrappers}
+if [ -e $out/bin/hipcc ]; then {hip}fi
+if [ -e $out/lib/llvm/lib/libomptarget.so ]; then {openmp}fi
+fi
+"""
+
+def _note(files, per_gfx, gfx):
+    names = [pattern.replace("{gfx}", target.split(":")[0]) for pattern in per_gfx for target in gfx]
+    absent = [name for name in names if not any([file.name.startswith(name) for file in files])]
+    return {"note": "the repositories have no " + ", ".join(absent)} if absent else {}
+
+def rocm_vendor(
+        *,
+        version,
+        repositories,
+        packages,
+        gfx,
+        name = "rocm-vendor",
+        lock = None,
+        per_gfx = [],
+        host_packages = [],
+        host_libraries = ["libgcc_s.so.1", "libstdc++.so.6"],
+        host_gcc = "",
+        finish = "",
+        checks = {}):
+    """The manual lists the arguments."""
+    if len(version.split(".")) < 2 or not all([number.isdigit() for number in version.split(".")]):
+        fail("version takes a ROCm release such as \"6.4.1\", not " + repr(version))
+    check_host_gcc(host_gcc)
+    files = repository_packages(
+        lock = lock or f"{name}-{version}.lock",
+        repositories = repositories,
+        names = packages,
+        per_gfx = per_gfx,
+        host_packages = host_packages,
+        gfx = gfx,
+    )
+    archives, allowed = words(files), words(host_libraries)
+    return derivation(
+        name = name,
+        shell = SHELL,
+        links = LINKS,
+        env = ENV,
+        phases = {
+            "unpack": f"rm -rf root && python3 {_SCRIPTS}/unpack.py root {archives}",
+            "install": f"python3 {_SCRIPTS}/lay_out.py root\npython3 {_SCRIPTS}/run_paths.py set",
+            "configure": _compilers(gfx, host_gcc) + gfx_list(gfx) + describe(version),
+            "finish": "cd $out\n" + finish,
+        },
+        checks = {"host-libraries": f"python3 {_SCRIPTS}/run_paths.py check {allowed}"} | checks,
+        gfx = gfx,
+        meta = _note(files, per_gfx, gfx) | {
+            "version": version,
+            "stack": version,
+            "description": f"ROCm {version}, from binary packages",
+        },
+    )

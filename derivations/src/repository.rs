@@ -1,0 +1,144 @@
+//! Lock files that pin packages of RPM and DEB repositories by path and hash.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use anyhow::{Context, bail};
+use rstore_core::{ContentHash, StoreName};
+use serde::{Deserialize, Serialize};
+
+use crate::recipe_file::RecipeFile;
+use crate::{Derivation, Download, Kind, Sha256, gfx_table};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Repository {
+    pub url: String,
+    /// Only a DEB repository has a suite and a component.
+    pub deb: Option<(String, String)>,
+}
+
+/// What a recipe wants of some repositories.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct RepositoryRequest {
+    pub repositories: Vec<Repository>,
+    pub names: Vec<String>,
+    /// Names in which `{gfx}` stands for a processor.
+    pub per_gfx: Vec<String>,
+    pub host_packages: Vec<String>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RepositoryLock {
+    /// The request's hash, so that a lock that has fallen behind its recipe is noticed.
+    pub request: String,
+    #[serde(default, rename = "package")]
+    pub packages: Vec<LockedPackage>,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LockedPackage {
+    /// Its place in the request's list.
+    pub repository: usize,
+    pub file: String,
+    pub sha256: Sha256,
+    /// The processors that need it, unless all do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gfx: Vec<String>,
+}
+
+impl FromStr for Repository {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        let (url, deb) = match text.split_whitespace().collect::<Vec<&str>>()[..] {
+            [url] => (url, None),
+            ["deb", url, suite, component] => (url, Some((suite.into(), component.into()))),
+            _ => bail!("a repository is an RPM repository's URL, or \"deb URL SUITE COMPONENT\""),
+        };
+        let url = url.trim_end_matches('/').to_owned();
+        Ok(Self { url, deb })
+    }
+}
+
+impl Repository {
+    pub fn url_of(&self, file: &str) -> String {
+        format!("{}/{file}", self.url)
+    }
+}
+
+impl RepositoryRequest {
+    pub fn hash(&self) -> String {
+        ContentHash::of(self).to_string()
+    }
+
+    /// For every processor, so that a new GPU needs no new lock.
+    pub fn kernel_packages(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
+        gfx_table::processors().map(|(processor, _)| {
+            let names = self.per_gfx.iter();
+            let names = names.map(|name| name.replace("{gfx}", processor));
+            (processor, names.collect())
+        })
+    }
+
+    /// The packages for these targets, or one derivation that stops any plan.
+    pub(crate) fn downloads(
+        &self,
+        file: &RecipeFile,
+        gfx: &[String],
+    ) -> anyhow::Result<Vec<Derivation>> {
+        let refused = |reason: String, hint: &str| {
+            let name = StoreName::lossy(&file.path.to_string_lossy());
+            Ok(vec![Derivation::refused(name, reason, hint)])
+        };
+        let lock = match file.read().map(|text| RepositoryLock::parse(&text)) {
+            Ok(Ok(lock)) if lock.request == self.hash() => lock,
+            Ok(Ok(_)) => {
+                return refused(
+                    format!("{file} was made for other packages"),
+                    "run `rstore lock`",
+                );
+            }
+            Ok(Err(error)) => {
+                return refused(
+                    format!("{file}: {error}"),
+                    "delete it and run `rstore lock`",
+                );
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return refused(format!("there is no {file}"), "run `rstore lock`");
+            }
+            Err(error) => bail!("cannot read {file}: {error}"),
+        };
+        let is_target =
+            |processor: &String| gfx.iter().any(|id| id.split(':').next() == Some(processor));
+        let needed = lock.packages.iter();
+        let needed =
+            needed.filter(|package| package.gfx.is_empty() || package.gfx.iter().any(is_target));
+        let download = |package: &LockedPackage| {
+            let repository = self.repositories.get(package.repository);
+            let repository = repository
+                .with_context(|| format!("{file} names no repository for {}", package.file))?;
+            let name = PathBuf::from(&package.file);
+            let name = StoreName::lossy(&name.file_name().unwrap_or_default().to_string_lossy());
+            let download = Download {
+                sha256: package.sha256,
+                urls: vec![repository.url_of(&package.file)],
+            };
+            Ok(Derivation::new(name, Kind::Download(download)))
+        };
+        needed.map(download).collect()
+    }
+}
+
+impl RepositoryLock {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        toml::from_str(text).map_err(|error| error.to_string())
+    }
+
+    pub fn to_text(&self) -> String {
+        crate::conda::lock_text(self)
+    }
+}
