@@ -21,10 +21,19 @@ use crate::{
     Derivation, Error, Graph, LockRequest, OptionValue, Options, Origin, RepositoryRequest,
 };
 
-const MAX_STEPS: u64 = 50_000_000;
-const MAX_HEAP: usize = 1 << 30;
+#[derive(Clone, Copy)]
+struct Limits {
+    steps: u64,
+    heap: usize,
+    derivations: usize,
+}
+
+const LIMITS: Limits = Limits {
+    steps: 50_000_000,
+    heap: 1 << 30,
+    derivations: 200_000,
+};
 const MAX_DEPTH: usize = 200;
-const MAX_DERIVATIONS: usize = 200_000;
 /// Starlark's parser and compiler recurse on nested expressions.
 const STACK: usize = 512 << 20;
 
@@ -65,7 +74,7 @@ impl Recipes {
 pub fn evaluate(origin: &Origin, options: &Options) -> Result<Recipes, Error> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK);
-        let thread = thread.spawn_scoped(scope, || Evaluation::new().run(origin, options));
+        let thread = thread.spawn_scoped(scope, || Evaluation::new(LIMITS).run(origin, options));
         let thread =
             thread.map_err(|error| Error::Recipe(format!("cannot start evaluating: {error}")))?;
         thread
@@ -76,6 +85,7 @@ pub fn evaluate(origin: &Origin, options: &Options) -> Result<Recipes, Error> {
 
 #[derive(ProvidesStaticType)]
 pub(crate) struct Evaluation {
+    limits: Limits,
     globals: Globals,
     graph: RefCell<Graph>,
     /// By the name that Starlark reports for each.
@@ -89,9 +99,10 @@ pub(crate) struct Evaluation {
 }
 
 impl Evaluation {
-    fn new() -> Self {
+    fn new(limits: Limits) -> Self {
         let globals = GlobalsBuilder::extended_by(&[LibraryExtension::StructType]);
         Self {
+            limits,
             globals: globals.with(recipe_functions).build(),
             graph: RefCell::default(),
             files: RefCell::default(),
@@ -122,10 +133,8 @@ impl Evaluation {
 
     pub fn add(&self, derivation: Derivation) -> anyhow::Result<Handle> {
         let mut graph = self.graph.borrow_mut();
-        ensure!(
-            graph.len() < MAX_DERIVATIONS,
-            "there are over {MAX_DERIVATIONS} derivations"
-        );
+        let most = self.limits.derivations;
+        ensure!(graph.len() < most, "there are over {most} derivations");
         let known = derivation
             .inputs()
             .into_iter()
@@ -192,8 +201,8 @@ impl Evaluation {
         eval.extra = Some(self);
         eval.set_loader(self);
         eval.set_max_callstack_size(MAX_DEPTH)?;
-        eval.set_max_heap_size(MAX_HEAP)?;
-        eval.set_max_tick_count(MAX_STEPS)?;
+        eval.set_max_heap_size(self.limits.heap)?;
+        eval.set_max_tick_count(self.limits.steps)?;
         Ok(eval)
     }
 
@@ -273,4 +282,34 @@ fn report(error: starlark::Error) -> Error {
         None => text,
     };
     Error::Recipe(text.trim_end().to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recipe_is_stopped_at_each_limit() {
+        let limits = Limits {
+            steps: 20_000,
+            heap: 8 << 20,
+            derivations: 50,
+        };
+        for (body, cause) in [
+            ("pass", "20000"),
+            ("kept.append('x' * 5000 + str(i))", "8388608"),
+            (
+                "download(['u'], '0' * 64, name = str(i))",
+                "over 50 derivations",
+            ),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let recipe = format!("kept = []\nfor i in range(100000):\n  {body}");
+            std::fs::write(folder.path().join("rstore.star"), recipe).unwrap();
+            let origin = Origin::Folder(folder.path().to_owned());
+            let stopped = Evaluation::new(limits).run(&origin, &Options::default());
+            let said = stopped.unwrap_err().to_string();
+            assert!(said.contains(cause), "{said}");
+        }
+    }
 }

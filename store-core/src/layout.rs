@@ -167,7 +167,14 @@ impl Layout {
 
     /// Those whose files are written under a temporary name, and never collected.
     pub(crate) fn record_folders(&self) -> [PathBuf; 5] {
-        ["manifests", "records/objects", "records/builds", "records/checks", "last"].map(|name| self.root.join(name))
+        [
+            "manifests",
+            "records/objects",
+            "records/builds",
+            "records/checks",
+            "last",
+        ]
+        .map(|name| self.root.join(name))
     }
 
     pub(crate) fn build_records(&self) -> PathBuf {

@@ -56,7 +56,8 @@ impl Daemon {
         ))
         .ok();
         let mut server = site.program(openssl);
-        let arguments = format!("s_server -WWW -key tls.key -cert tls.crt -accept 127.0.0.1:{port}");
+        let arguments =
+            format!("s_server -WWW -key tls.key -cert tls.crt -accept 127.0.0.1:{port}");
         let mut daemon = Self::start(server.args(arguments.split(' ')), port);
         daemon.url = daemon.url.replace("http", "https");
         daemon

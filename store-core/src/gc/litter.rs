@@ -48,7 +48,8 @@ impl Survey<'_> {
         // These name no owner, but are written in moments.
         for folder in layout.record_folders() {
             let files = paths_in(&folder)?.into_iter();
-            let old = files.filter(|(name, path)| name.starts_with(TEMPORARY) && is_older(path, DAY));
+            let old =
+                files.filter(|(name, path)| name.starts_with(TEMPORARY) && is_older(path, DAY));
             litter.extend(old.map(|(_, path)| path));
         }
         // Closed to those who only read the store.

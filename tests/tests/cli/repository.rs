@@ -48,7 +48,9 @@ def packages(options):
 /// The package files that a build would unpack.
 fn planned(site: &Site, flags: &str) -> String {
     let list = "grep -oE '[a-z0-9.+_-]+[.](rpm|deb)' | sed -E 's/(-1.x86_64)?[.][a-z]+$//' | sort -u | xargs";
-    let ran = site.sh(&format!("set -o pipefail; rstore graph .#v {flags} | {list}"));
+    let ran = site.sh(&format!(
+        "set -o pipefail; rstore graph --all .#v {flags} | {list}"
+    ));
     ran.ok().stdout.trim().to_owned()
 }
 
@@ -60,7 +62,10 @@ fn rpms_are_resolved_with_their_needs_and_kernels_follow_the_gfx_set() {
     let url = &format!("{}/repo/", nginx.url);
     let wanted = r#"packages = ["sdk"], per_gfx = ["{gfx}-kernels"], host_packages = ["drm"]"#;
     lock(site, url, wanted).ok();
-    assert_eq!(planned(site, ""), "blas-1 gfx90a-kernels-1 runtime-1.10 sdk-1");
+    assert_eq!(
+        planned(site, ""),
+        "blas-1 gfx90a-kernels-1 runtime-1.10 sdk-1"
+    );
     assert_eq!(
         planned(site, "--gfx gfx942:xnack+,gfx1100"),
         "blas-1 gfx942-kernels-1 runtime-1.10 sdk-1"
@@ -75,14 +80,28 @@ fn rpms_are_resolved_with_their_needs_and_kernels_follow_the_gfx_set() {
 
     for (wanted, cause) in [
         (r#"packages = ["sdkk"]"#, "did you mean `sdk`?"),
-        (r#"packages = ["runtime=3"]"#, "no repository has that version"),
-        (r#"packages = ["sdk", "old-tool"]"#, "old-tool needs runtime < 1.10"),
-        (r#"packages = ["sdk"], per_gfx = ["{gfx}kdb"]"#, "for any processor"),
+        (
+            r#"packages = ["runtime=3"]"#,
+            "no repository has that version",
+        ),
+        (
+            r#"packages = ["sdk", "old-tool"]"#,
+            "old-tool needs runtime < 1.10",
+        ),
+        (
+            r#"packages = ["sdk"], per_gfx = ["{gfx}kdb"]"#,
+            "for any processor",
+        ),
     ] {
         lock(site, url, wanted).exits(1).says(cause);
     }
     site.rstore("build .#v").exits(2).says("run `rstore lock`");
-    lock(site, url, r#"packages = ["sdk", "old-tool", "runtime=1.9"]"#).ok();
+    lock(
+        site,
+        url,
+        r#"packages = ["sdk", "old-tool", "runtime=1.9"]"#,
+    )
+    .ok();
     assert!(planned(site, "").contains("old-tool-1 runtime-1.9"));
     let absent = lock(site, &nginx.url, r#"packages = ["sdk"]"#);
     absent.exits(1).says("repodata/repomd.xml").says("404");
@@ -92,7 +111,11 @@ fn rpms_are_resolved_with_their_needs_and_kernels_follow_the_gfx_set() {
 fn debs_are_resolved_by_their_own_order_of_versions_and_alternatives() {
     let site = &Site::default();
     let index = [
-        ("sdk", "1", "Pre-Depends: libc6\nDepends: absent | blas:any (>= 1),\n runtime (<< 2)\n"),
+        (
+            "sdk",
+            "1",
+            "Pre-Depends: libc6\nDepends: absent | blas:any (>= 1),\n runtime (<< 2)\n",
+        ),
         ("runtime", "1.0", ""),
         ("runtime", "2~rc1", ""),
         ("runtime", "2", ""),
@@ -119,7 +142,9 @@ fn init_writes_a_vendor_recipe_that_asks_for_its_lock() {
     assert!(site.read("rstore.star").contains("/6.4/main"));
     let build = site.rstore("build .#rocm").exits(2);
     build.says("there is no ").says("rocm-vendor-6.4.0.lock");
-    site.rstore("init other --vendor latest").exits(2).says("6.4.1");
+    site.rstore("init other --vendor latest")
+        .exits(2)
+        .says("6.4.1");
 }
 
 #[test]
@@ -132,9 +157,13 @@ fn amds_source_releases_plan_from_their_own_pins_and_say_that_they_are_untried()
             assert!(ran.stderr.lines().next().unwrap().contains("experimental"));
             ran.says("rocminfo");
         }
-        let graph = site.rstore(&format!("graph rocm-libs {options}")).ok();
+        let graph = site
+            .rstore(&format!("graph --all rocm-libs {options}"))
+            .ok();
         let graph = graph.says(&format!("tensile-{release}.tar.gz"));
-        graph.says(&format!("llvm-{release}.tar.gz")).never_says(".orig.tar");
+        graph
+            .says(&format!("llvm-{release}.tar.gz"))
+            .never_says(".orig.tar");
     }
     site.rstore("list").ok().never_says("experimental");
 }

@@ -22,11 +22,21 @@ fn sizes_and_ages_take_units_and_no_number_is_too_large() {
     site.sh("for word in a b; do rstore profile install .#say --set word=$word; done")
         .ok();
     let collect = |flag: &str| site.sh(&format!("rstore gc --dry-run {flag}"));
-    for size in ["200G", "'200 GiB'", "200gb", "1.5T", "99999999999999999999999P"] {
-        collect(&format!("--max-size {size}")).ok().never_says("retire");
+    for size in [
+        "200G",
+        "'200 GiB'",
+        "200gb",
+        "1.5T",
+        "99999999999999999999999P",
+    ] {
+        collect(&format!("--max-size {size}"))
+            .ok()
+            .never_says("retire");
     }
     for age in ["30d", "'30 days'", "2w", "'1h 30min'", "500000000000y"] {
-        collect(&format!("--older-than {age}")).ok().never_says("retire");
+        collect(&format!("--older-than {age}"))
+            .ok()
+            .never_says("retire");
     }
     collect("--max-size 1B").says("would retire");
     collect("--older-than 0s").ok().says("would retire");
@@ -45,7 +55,10 @@ fn an_object_is_named_by_any_path_that_leads_to_it() {
     let inside = [format!("{path}/"), format!("{path}/bin/say")];
     let links = ["result", "result/", "./result", "result/bin"].map(String::from);
     for typed in inside.into_iter().chain(links) {
-        assert_eq!(site.rstore(&format!("info {typed} --json")).json()["path"], path);
+        assert_eq!(
+            site.rstore(&format!("info {typed} --json")).json()["path"],
+            path
+        );
     }
 }
 
@@ -69,7 +82,16 @@ fn files_saved_on_windows_mean_the_same() {
 fn a_closed_pipe_ends_quietly() {
     let site = Site::new(r#"return {"a": make("a", "seq 9")}"#);
     site.rstore("profile install .#a").ok();
-    for command in ["list .", "show .#a", "log .#a", "graph .#a", "du", "env", "completions bash", "--help"] {
+    for command in [
+        "list .",
+        "show .#a",
+        "log .#a",
+        "graph .#a",
+        "du",
+        "env",
+        "completions bash",
+        "--help",
+    ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let ran = rstore_tests::run(site.command(command).stdout(writer));

@@ -21,13 +21,17 @@ fn a_damaged_index_is_made_again() {
     site.rstore("build .#a --set word=two").ok();
     site.sh("rm s/index.sqlite; echo two > f; test $(rstore add f | xargs stat -c %h) = 2; rstore verify").ok();
     // WAL, which needs one host, would make these 2.
-    assert_eq!(std::fs::read(site.path("s/index.sqlite")).unwrap()[18..20], [1, 1]);
+    assert_eq!(
+        std::fs::read(site.path("s/index.sqlite")).unwrap()[18..20],
+        [1, 1]
+    );
 }
 
 #[test]
 fn a_reference_that_is_gone_is_damage() {
     let site = Site::new(crate::SAY);
-    site.sh("rstore build .#user; chmod -R u+w s/store; rm -r s/store/*-say").ok();
+    site.sh("rstore build .#user; chmod -R u+w s/store; rm -r s/store/*-say")
+        .ok();
     site.rstore("verify").exits(1).says("-say: missing");
 }
 

@@ -17,7 +17,9 @@ fn nothing_that_a_build_left_behind_reaches_its_sealed_output() {
 
 #[test]
 fn removing_a_builds_remains_follows_no_link() {
-    let site = Site::new(r#"return {"a": make("a", "ln -s %s a; ln -s %s $out/a; false" % (options.word, options.word))}"#);
+    let site = Site::new(
+        r#"return {"a": make("a", "ln -s %s a; ln -s %s $out/a; false" % (options.word, options.word))}"#,
+    );
     site.sh("mkdir -p mine/inner; chmod 500 mine; rstore build .#a --set word=$PWD/mine || rstore gc --build-inputs
              test -z \"$(ls s/work)\" -a -d mine/inner -a $(stat -c %a mine) = 500")
         .ok();
@@ -25,9 +27,12 @@ fn removing_a_builds_remains_follows_no_link() {
 
 #[test]
 fn a_build_gets_no_more_jobs_than_memory_holds() {
-    let site = Site::new(r#"return {"a": make("a", "echo $cores %s > $out/n" % len(options.word), resources = {"memory": options.word})}"#);
+    let site = Site::new(
+        r#"return {"a": make("a", "echo $cores %s > $out/n" % len(options.word), resources = {"memory": options.word})}"#,
+    );
     for (memory, cores) in [("1MiB", "8 "), ("1000TiB", "1 ")] {
-        site.rstore(&format!("build .#a --cores 8 --set word={memory}")).ok();
+        site.rstore(&format!("build .#a --cores 8 --set word={memory}"))
+            .ok();
         assert!(site.read("result/n").starts_with(cores));
     }
 }
@@ -45,15 +50,25 @@ fn extended_attributes_are_neither_hashed_nor_stripped() {
 fn a_half_written_record_is_collected_after_a_day() {
     let site = Site::default();
     site.sh("echo > f; rstore add f; cd s/manifests; touch .tmp-new; touch -d '2 days ago' .tmp-old; rstore gc").ok();
-    assert_eq!(site.sh("cd s/manifests; echo .tmp-*").ok().stdout, ".tmp-new\n");
+    assert_eq!(
+        site.sh("cd s/manifests; echo .tmp-*").ok().stdout,
+        ".tmp-new\n"
+    );
 }
 
 #[test]
 fn an_archive_cannot_write_outside_its_folder() {
     let site = Site::default();
-    site.sh("rstore key generate k; echo > f; ln -s .. link").ok();
-    for entries in ["--transform 's|f|../../../out|' f", "--transform \"s|f|$PWD/out|\" f", "--transform 's|^f|link/out|' link f"] {
-        let ran = site.sh(&format!("tar -P --zstd -cf bad {entries}; rstore import bad --trust k.public"));
+    site.sh("rstore key generate k; echo > f; ln -s .. link")
+        .ok();
+    for entries in [
+        "--transform 's|f|../../../out|' f",
+        "--transform \"s|f|$PWD/out|\" f",
+        "--transform 's|^f|link/out|' link f",
+    ] {
+        let ran = site.sh(&format!(
+            "tar -P --zstd -cf bad {entries}; rstore import bad --trust k.public"
+        ));
         ran.exits(1).says("is not a file of a cache");
         assert_eq!(site.sh("find . -name out").ok().stdout, "");
     }
@@ -63,9 +78,14 @@ fn an_archive_cannot_write_outside_its_folder() {
 fn downloads_of_one_name_are_kept_apart_and_go_through_the_proxy() {
     let proxy = Server::start(|url| Reply::Body(url.into()));
     let urls = ["hip", "clr"].map(|part| format!("http://127.0.0.1:1/{part}/rocm.tar.gz"));
-    let [one, two] = urls.each_ref().map(|url| format!("download(['{url}'], '{}')", pin(url)));
+    let [one, two] = urls
+        .each_ref()
+        .map(|url| format!("download(['{url}'], '{}')", pin(url)));
     let site = Site::new(&format!("return {{'a': {one}, 'b': {two}}}"));
-    run(site.command("build .#a .#b").env("http_proxy", format!("http://{}", proxy.address))).ok();
+    run(site
+        .command("build .#a .#b")
+        .env("http_proxy", format!("http://{}", proxy.address)))
+    .ok();
     assert_eq!([site.read("result"), site.read("result-2")], urls);
 }
 
@@ -74,7 +94,11 @@ fn a_certificate_is_checked_even_though_the_hash_is() {
     let site = Site::new("return {}");
     site.write("f", "pinned");
     let server = Daemon::tls(&site);
-    site.recipes(&format!("return {{'a': download(['{}/f'], '{}')}}", server.url, pin("pinned")));
+    site.recipes(&format!(
+        "return {{'a': download(['{}/f'], '{}')}}",
+        server.url,
+        pin("pinned")
+    ));
     site.rstore("build .#a").exits(1).says("certificate");
     run(site.command("build .#a").env("SSL_CERT_FILE", "tls.crt")).ok();
 }
@@ -86,21 +110,33 @@ fn a_bucket_that_hides_missing_files_is_explained() {
         _ => Reply::Status(403),
     });
     let site = Site::new(r#"return {"a": make("a", "true")}"#);
-    let pull = format!("rstore key generate k; rstore pull .#a --trust k.public --from http://{}", server.address);
+    let pull = format!(
+        "rstore key generate k; rstore pull $(rstore add tools --store far) --trust k.public --from http://{}",
+        server.address
+    );
     site.sh(&pull).exits(1).says("s3:ListBucket");
 }
 
 #[test]
 fn the_recipes_notice_an_edit_that_matches_nothing_and_a_library_from_the_host() {
     let site = Site::default();
-    site.write("replace.py", include_str!("../../../derivations/recipes/scripts/replace.py"));
-    site.write("linkage.py", include_str!("../../../derivations/recipes/checks/linkage.py"));
-    let replaced = site.sh("echo old > f; python3 replace.py f old new; grep new f; python3 replace.py f old new");
+    site.write(
+        "replace.py",
+        include_str!("../../../derivations/recipes/scripts/replace.py"),
+    );
+    site.write(
+        "linkage.py",
+        include_str!("../../../derivations/recipes/checks/linkage.py"),
+    );
+    let replaced = site
+        .sh("echo old > f; python3 replace.py f old new; grep new f; python3 replace.py f old new");
     replaced.exits(1).says("new\n").says("is not there: old");
     let gcc = tool("/usr/bin/gcc", "gcc");
     let checked = site.sh(&format!(
         "mkdir out; touch a.c; {gcc} -shared a.c -o libhost.so; {gcc} -shared a.c -Wl,--no-as-needed -L. -lhost -o out/liba.so
          out=$PWD/out python3 linkage.py"
     ));
-    checked.exits(1).says("needs libhost.so, which is not on its run path");
+    checked
+        .exits(1)
+        .says("needs libhost.so, which is not on its run path");
 }

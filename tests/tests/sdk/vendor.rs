@@ -75,16 +75,24 @@ exit 1
 
 #[test]
 fn the_sdk_as_rpms_compiles_beside_the_default_stack_and_in_a_cray_module() {
-    assert!(!Path::new("/opt/rocm").exists(), "this needs a host without /opt/rocm");
+    assert!(
+        !Path::new("/opt/rocm").exists(),
+        "this needs a host without /opt/rocm"
+    );
     let sdk = Sdk::new();
     tool("/usr/bin/rsync", "rsync");
     tool("/usr/bin/rpmbuild", "rpm");
     tool("/usr/bin/createrepo_c", "createrepo-c");
-    let parts = [("llvm", "lib/llvm"), ("gfx90a", "kernels/gfx90a"), ("gfx942", "kernels/gfx942")];
+    let parts = [
+        ("llvm", "lib/llvm"),
+        ("gfx90a", "kernels/gfx90a"),
+        ("gfx942", "kernels/gfx942"),
+    ];
     let parts = parts.map(|(name, files)| {
         format!("%package {name}\nSummary: -\nAutoReqProv: no\n%description {name}\n%files {name}\n/opt/rocm-6.4.3/{files}\n")
     });
-    sdk.site.write("rocm.spec", SPEC.to_owned() + &parts.concat());
+    sdk.site
+        .write("rocm.spec", SPEC.to_owned() + &parts.concat());
     sdk.sh(AS_AMD_SHIPS_IT).ok();
     let nginx = Daemon::nginx(&sdk.site);
     write_recipe(
@@ -95,11 +103,12 @@ fn the_sdk_as_rpms_compiles_beside_the_default_stack_and_in_a_cray_module() {
             nginx.url
         ),
     );
-    let spoilt = sdk.sh(
-        "rstore lock; cp v.lock right
-         sed -Ei '/hip-gfx90a/{n;s/[0-9a-f]{8}\"/00000000\"/}' v.lock; rstore build .#v",
-    );
-    spoilt.exits(1).says("hip-gfx90a-6.4.3-1.x86_64.rpm").says("the file there has");
+    let spoilt = sdk.sh("rstore lock; cp v.lock right
+         sed -Ei '/hip-gfx90a/{n;s/[0-9a-f]{8}\"/00000000\"/}' v.lock; rstore build .#v");
+    spoilt
+        .exits(1)
+        .says("hip-gfx90a-6.4.3-1.x86_64.rpm")
+        .says("the file there has");
 
     let [(_, lmod), _] = module_systems();
     let ran = sdk.sh(&format!(
@@ -117,6 +126,9 @@ fn the_sdk_as_rpms_compiles_beside_the_default_stack_and_in_a_cray_module() {
     ));
     ran.ok().says("sum 500500");
     let own = sdk.site.read("own.list");
-    assert!(own.contains("-hip-runtime") && !own.contains("vendor"), "{own}");
+    assert!(
+        own.contains("-hip-runtime") && !own.contains("vendor"),
+        "{own}"
+    );
     assert_eq!(sdk.code_objects("sine"), ["gfx90a"]);
 }
