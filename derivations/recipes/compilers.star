@@ -31,11 +31,13 @@ def check_host_gcc(host_gcc):
     if host_gcc and not (host_gcc.startswith("/") and is_plain):
         fail("the option host_gcc takes an absolute path of letters, digits and +-._@, not " + repr(host_gcc))
 
-def clang_settings(host, with_hip):
+def clang_settings(host, with_hip, cuda = None):
     """To be run in the folder of clang's real path. `host` is for host code."""
     paths = [f"--rocm-device-lib-path={_TOP}/amdgcn/bitcode"]
     if with_hip:
         paths += [f"--rocm-path={_TOP}", f"--hip-path={_TOP}"]
+    if cuda:
+        paths.append(f"--cuda-path={cuda}")
     return "".join(
         [write(f"{name}.cfg", paths) for name in ["clang", "clang++"]] +
         [write(f"{triple}.cfg", host) for triple in [TRIPLE, GCC_TRIPLE]],

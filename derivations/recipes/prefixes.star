@@ -7,6 +7,7 @@ with every one set wrongly.
 load("//bootstrap.star", "CLANG_FLAGS", "TRIPLE")
 load("//cmake.star", "package")
 load("//compilers.star", "clang_settings", "hip_wrapper", "on_a_host")
+load("//cuda.star", "toolkit")
 load("//llvm/llvm.star", "llvm_meta")
 load("//releases.star", "release_of")
 load("//shell.star", "AS_ON_A_HOST", "OFFLOAD_ARCHES", "code_objects", "describe", "gfx_list", "merge", "quote", "replace")
@@ -22,7 +23,7 @@ def _clang(stack, with_hip, host = None):
     """Shell text that gives $out a clang driver of its own."""
     major = release_of(stack).major
     drivers = [_own_copy(name) + f"chmod +x {name}\n" for name in [f"clang-{major}", "clang-linker-wrapper"]]
-    settings = clang_settings(host or on_a_host(major, stack.host_gcc, with_hip), with_hip)
+    settings = clang_settings(host or on_a_host(major, stack.host_gcc, with_hip), with_hip, toolkit if stack.sm else None)
     return "cd $out/lib/llvm/bin\n" + "".join(drivers) + settings
 
 def _hipcc(gfx, hipcc, clang_prefix):
@@ -38,11 +39,13 @@ def _hip_config(stack):
     return replace(config, "DEFINED ENV{ROCM_PATH}", "FALSE") + replace(config, "if(NOT GPU_TARGETS)", targets)
 
 def _openmp_check(stack, rocr):
+    arches = " ".join([OFFLOAD_ARCHES] + ["--offload-arch=" + name for name in stack.sm])
+    images = "".join([f"$out/bin/llvm-objdump --offloading sum | grep -E '^arch +{name}$'\n" for name in stack.sm])
     return AS_ON_A_HOST + f"""
-$out/bin/amdclang -O1 -fopenmp {OFFLOAD_ARCHES} {_PROGRAMS}/sum.c -o sum
+$out/bin/amdclang -O1 -fopenmp {arches} {_PROGRAMS}/sum.c -o sum
 LD_DEBUG=libs ./sum 2> loaded
 grep -F 'calling init: {rocr}/lib/libhsa-runtime64.so' loaded
-""" + code_objects(stack.llvm, "sum")
+""" + code_objects(stack.llvm, "sum") + images
 
 def _hipcc_check(stack):
     return AS_ON_A_HOST + f"$out/bin/hipcc {_PROGRAMS}/sine.hip -o sine\n./sine\n" + code_objects(stack.llvm, "sine")
@@ -90,23 +93,27 @@ def build_sdk(stack, device_libs, openmp, parts, hipcc):
         checks = {},
     )
 
-def sdk(stack, name, description, parts, hipcc, rocr, meta = {}, trials = ""):
-    """One prefix of `parts`, which include rocm-llvm and hip, whose compilers see all of it."""
+def _hip_checks(stack):
     architectures = quote("-DCMAKE_HIP_ARCHITECTURES=" + ";".join(stack.gfx))
-    release, clang = release_of(stack), _clang(stack, with_hip = True)
-    return package(
-        stack,
-        name,
-        release.notices | meta | {"version": release.name, "description": description},
-        phases = {"install": merge("$out", parts) + clang + _hipcc(stack.gfx, hipcc, "$out") + describe(release.rocm) + trials},
-        checks = {
-            "openmp-offloads": _openmp_check(stack, rocr),
-            "hipcc-builds-for-gfx": _hipcc_check(stack),
-            "cmake-finds-hip": AS_ON_A_HOST + f"""
+    return {
+        "hipcc-builds-for-gfx": _hipcc_check(stack),
+        "cmake-finds-hip": AS_ON_A_HOST + f"""
 cmake -S {_PROGRAMS}/hip_project -B . -G Ninja -DSOURCES={_PROGRAMS} -DCMAKE_PREFIX_PATH=$out {architectures} \\
   -DCMAKE_CXX_COMPILER=$out/bin/amdclang++ -DCMAKE_HIP_COMPILER=$out/bin/amdclang++
 ninja
 ./host && ./sine
 """ + code_objects(stack.llvm, "sine"),
-        },
+    }
+
+def sdk(stack, name, description, parts, hipcc, rocr, meta = {}, trials = "", **rest):
+    """One prefix of `parts`, whose compilers see all of it. They include rocm-llvm, and hip if given `hipcc`."""
+    release, clang = release_of(stack), _clang(stack, with_hip = hipcc != None)
+    wrappers = _hipcc(stack.gfx, hipcc, "$out") if hipcc else ""
+    return package(
+        stack,
+        name,
+        release.notices | meta | {"version": release.name, "description": description},
+        phases = {"install": merge("$out", parts) + clang + wrappers + describe(release.rocm) + trials},
+        checks = {"openmp-offloads": _openmp_check(stack, rocr)} | (_hip_checks(stack) if hipcc else {}),
+        **rest
     )

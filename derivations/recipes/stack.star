@@ -1,5 +1,6 @@
 """The stack: which component is built on which."""
 
+load("//aomp.star", "aomp")
 load("//bootstrap.star", "cxx_runtime")
 load("//compilers.star", "check_host_gcc")
 load("//component.star", "rocm_component")
@@ -12,6 +13,7 @@ load("//components/rocblas.star", "gemm_note", "rocblas")
 load("//components/rocm_cmake.star", "rocm_cmake")
 load("//components/rocminfo.star", "rocminfo")
 load("//components/rocr.star", "rocr")
+load("//cuda.star", "capabilities")
 load("//llvm/llvm.star", "STAGE1_CHECKS", "STAGE2_CHECKS", "llvm")
 load("//llvm/oracle.star", "oracle")
 load("//llvm/prebuilt.star", "prebuilt", "prebuilt_libraries")
@@ -29,6 +31,12 @@ OPTIONS = {
     "host_gcc": "",
     # "on" gives rocBLAS tuned GEMM kernels. It is experimental, and has not been built yet.
     "tensile": "off",
+    # NVIDIA compute capabilities to offload to, such as "7.5,8.0".
+    "cuda_cc": "",
+    # "on" insists on some.
+    "cuda": "off",
+    # What `aomp` holds, by AOMP's names, if not the usual ones.
+    "components": "",
 }
 
 _CHANGEABLE = ["comgr", "device-libs", "hip-runtime", "hipcc", "llvm", "openmp", "rocr", "rocblas", "rocminfo"] + list(LIBRARIES)
@@ -58,8 +66,8 @@ def _library(p, name, arguments, change):
 
 def stack(options, changes = {}):
     """The packages by name. `changes` gives a component another source, patches or CMake options."""
-    # A site's file need not declare this option.
-    rocm = getattr(options, "rocm", "mix")
+    # A site's file need not declare these.
+    rocm, cuda, cuda_cc, components = [getattr(options, name, OPTIONS[name]) for name in ["rocm", "cuda", "cuda_cc", "components"]]
     _validate(options, rocm, changes)
     release = RELEASES[rocm]
     stage1 = llvm_stage1(release, options.gfx, changes.get("llvm", {}), STAGE1_CHECKS)
@@ -67,7 +75,12 @@ def stack(options, changes = {}):
     raw, libraries = (stage2, cxx_runtime) if options.llvm == "source" else (prebuilt, prebuilt_libraries)
     variant = {"llvm": options.llvm} | ({} if rocm == "mix" else {"rocm": rocm})
     chosen = dict(gfx = options.gfx, variant = variant, host_gcc = options.host_gcc, changes = changes)
-    s = struct(llvm = llvm(struct(**chosen), raw, libraries), raw_llvm = raw, **chosen)
+    chosen |= dict(llvm = llvm(struct(**chosen), raw, libraries), raw_llvm = raw, sm = [])
+    s = struct(**chosen)
+
+    # Only the prefixes that users install know of NVIDIA's GPUs, so nothing is compiled again.
+    sm = capabilities(cuda, cuda_cc)
+    installed = struct(**dict(chosen, sm = sm, variant = variant | ({"cuda_cc": ",".join(sm)} if sm else {})))
 
     p = {"llvm-stage1": stage1, "llvm-stage2": stage2, "llvm": s.llvm}
     if rocm == "mix":
@@ -78,13 +91,13 @@ def stack(options, changes = {}):
     p["openmp"] = openmp(s, p["rocr"])
     p["hipcc"] = hipcc(s)
     p["hip-runtime"] = hip_runtime(s, p["comgr"], p["rocr"])
-    p["rocm-llvm"] = rocm_llvm(s, p["device-libs"], p["openmp"], p["rocr"])
+    p["rocm-llvm"] = rocm_llvm(installed, p["device-libs"], p["openmp"], p["rocr"])
     p["hip"] = hip(s, [p[name] for name in ["device-libs", "comgr", "rocr", "hip-runtime"]], p["hipcc"], p["rocm-llvm"])
     core = [p["rocm-llvm"], p["hip"]]
     if "rocminfo" in release.sources:
         p["rocminfo"] = rocminfo(s, p["rocr"])
         core.append(p["rocminfo"])
-    p["rocm"] = sdk(s, "rocm", "The compiler, the runtime and HIP as one SDK", core, p["hipcc"], p["rocr"])
+    p["rocm"] = sdk(installed, "rocm", "The compiler, the runtime and HIP as one SDK", core, p["hipcc"], p["rocr"])
 
     p["rocm-cmake"] = rocm_cmake(s)
     runtime = [p[name] for name in ["comgr", "rocr", "hip-runtime", "rocm-cmake"]]
@@ -95,5 +108,6 @@ def stack(options, changes = {}):
     tensile = options.tensile == "on" or rocm != "mix"
     p["rocblas"] = _library(p, "rocblas", rocblas(p, tensile), changes.get("rocblas", {}))
     parts = core + [p[name] for name in ["rocm-cmake", "rocblas"] + libraries]
-    p["rocm-libs"] = sdk(s, "rocm-libs", "The SDK with all the libraries", parts, p["hipcc"], p["rocr"], gemm_note(tensile), rocblas_trial())
+    p["rocm-libs"] = sdk(installed, "rocm-libs", "The SDK with all the libraries", parts, p["hipcc"], p["rocr"], gemm_note(tensile), rocblas_trial())
+    p["aomp"] = aomp(installed, p, components)
     return p

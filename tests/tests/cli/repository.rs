@@ -85,7 +85,7 @@ fn rpms_are_resolved_with_their_needs_and_kernels_follow_the_gfx_set() {
             "no repository has that version",
         ),
         (
-            r#"packages = ["sdk", "old-tool"]"#,
+            r#"packages = ["old-tool", "runtime=2"]"#,
             "old-tool needs runtime < 1.10",
         ),
         (
