@@ -12,9 +12,14 @@ fn of_files(files: &[(&str, &str)]) -> Result<Recipes, Error> {
 }
 
 fn built_in(gfx: &str) -> Recipes {
+    with_option("gfx", gfx).unwrap()
+}
+
+fn with_option(name: &str, value: &str) -> Result<Recipes, Error> {
     let mut options = Options::default();
-    options.gfx = Some(gfx.parse().unwrap());
-    evaluate(&Origin::BuiltIn, &options).unwrap()
+    options.gfx = Some("gfx90a".parse().unwrap());
+    options.set.insert(name.into(), value.into());
+    evaluate(&Origin::BuiltIn, &options)
 }
 
 /// The build key, were each input's content named after its own key.
@@ -53,6 +58,7 @@ fn every_package_carries_the_gfx_set_and_few_phases_see_it() {
         }
     }
     let expected = [
+        "aomp",
         "hip",
         "rocblas",
         "rocm",
@@ -78,6 +84,55 @@ fn rocblas_refuses_a_target_that_it_does_not_support() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn any_spelling_of_cuda_capabilities_is_one_set_that_only_prefixes_carry() {
+    let packages = |typed| with_option("cuda_cc", typed).unwrap().packages;
+    let (plain, cuda) = (packages(""), packages("7.5,8.0"));
+    for typed in ["80 75", "SM_80;compute_75;8.0", "['7.5', 'sm80']"] {
+        assert_eq!(packages(typed), cuda, "{typed}");
+    }
+    assert_ne!(packages("8.0")["rocm-llvm"], cuda["rocm-llvm"]);
+    for (name, changes) in [
+        ("rocm-llvm", true),
+        ("aomp", true),
+        ("llvm", false),
+        ("openmp", false),
+        ("build-sdk", false),
+    ] {
+        assert_eq!(plain[name] != cuda[name], changes, "{name}");
+    }
+    for (name, typed, cause) in [
+        ("cuda", "on", "--set cuda_cc=8.0"),
+        ("cuda_cc", "3.5", "no capability \"3.5\""),
+        ("cuda_cc", "gfx90a", "give it to --gfx"),
+    ] {
+        let error = with_option(name, typed).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn aomp_adds_what_its_components_need_and_names_a_missing_source() {
+    let aomp = |typed| {
+        let recipes = with_option("components", typed).map_err(|error| error.to_string())?;
+        let aomp = recipes.packages["aomp"];
+        let admitted = recipes.graph.admit(&[aomp]);
+        admitted.map(|()| aomp).map_err(|error| error.to_string())
+    };
+    assert_eq!(aomp("").unwrap(), aomp("Comgr roct").unwrap());
+    assert_eq!(
+        aomp("roctracer").unwrap(),
+        aomp("vdi;comgr;roctracer").unwrap()
+    );
+    assert_ne!(aomp("openmp").unwrap(), aomp("").unwrap());
+    assert!(
+        aomp("openmp,extras")
+            .unwrap_err()
+            .contains("extras (ROCm/aomp-extras)")
+    );
+    assert!(aomp("opnmp").unwrap_err().contains("libdevice, openmp"));
 }
 
 #[test]

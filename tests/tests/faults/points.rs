@@ -1,5 +1,5 @@
-//! A fault at each call that changes the disk. The four kinds take turns, unless
-//! `RSTORE_TEST_FAULTS=all` asks for each at every call.
+//! Faults at the calls that change the disk. The four kinds take turns at every third call,
+//! unless `RSTORE_TEST_FAULTS=all` asks for each at every call.
 
 use rstore_tests::run;
 
@@ -45,7 +45,7 @@ impl Scenario<'_> {
         let command = command.replace("NEW", site.read("new.name").trim());
         let is_thorough = std::env::var("RSTORE_TEST_FAULTS").is_ok_and(|value| value == "all");
         let mut tolerated = 0;
-        for point in 1.. {
+        for point in (1..).step_by(if is_thorough { 1 } else { 3 }) {
             let kinds = if is_thorough {
                 &KINDS[..]
             } else {

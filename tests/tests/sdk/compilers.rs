@@ -1,7 +1,7 @@
 use rstore_tests::tool;
 use serde_json::json;
 
-use crate::Sdk;
+use crate::{Sdk, build};
 
 #[test]
 fn hipcc_builds_for_exactly_the_gfx_set_unless_told_otherwise() {
@@ -41,6 +41,27 @@ fn openmp_holds_an_image_and_loads_the_stores_rocr() {
         .says("sum 500500")
         .says("-rocr/lib/libhsa-runtime64.so");
     assert_eq!(sdk.code_objects("sum"), ["gfx90a"]);
+}
+
+#[test]
+fn aomp_puts_both_vendors_images_into_one_program_and_has_hip_only_if_asked() {
+    let sdk = Sdk::new();
+    let aomp = build(&sdk.site, "aomp --set cuda_cc=8.0").path();
+    let ran = sdk.sh(&format!(
+        "cd {}/bin; test ! -e hipcc; ./amdclang -Werror -fopenmp --offload-arch={{gfx90a,sm_80}} ~/sum.c -o ~/sum
+         cd; ./sum; $rocm/bin/llvm-objdump --offloading sum",
+        aomp.display()
+    ));
+    ran.ok()
+        .says("sum 500500")
+        .says(" gfx90a\n")
+        .says(" sm_80\n");
+    let with_hip = build(&sdk.site, "aomp --set components=hipvdi").path();
+    sdk.sh(&format!(
+        "{}/bin/hipcc sine.hip; ./a.out",
+        with_hip.display()
+    ))
+    .ok();
 }
 
 #[test]
