@@ -52,7 +52,7 @@ enum Work {
 enum Report<'a> {
     /// The work needs its cores no more, though it may still be waiting for the disk.
     Idle,
-    Finished(Job<'a>, Work, std::thread::Result<Result<bool>>),
+    Finished(Box<Job<'a>>, Work, std::thread::Result<Result<bool>>),
 }
 
 /// For each job that may run, this many may be running or storing their outputs.
@@ -184,7 +184,7 @@ impl<'a> Schedule<'a> {
                         let perform = AssertUnwindSafe(|| builder.perform(&job, &work, &idle));
                         let result = catch_unwind(perform);
                         // After a failure is known, so that nothing starts in its place.
-                        let _ = sender.send(Report::Finished(job, work, result));
+                        let _ = sender.send(Report::Finished(Box::new(job), work, result));
                         idle();
                     });
                 }
