@@ -24,7 +24,7 @@ def package(stack, name, meta, phases, checks, env = {}, **rest):
 
 def _unpack(src, only, patches):
     members = words(["*/" + folder for folder in only])
-    applied = "".join([f"patch -p1 --batch < {patch}\n" for patch in patches])
+    applied = "".join(["patch -p1 --batch < %s\n" % quote(patch) for patch in patches])
     return f"""
 rm -rf source && mkdir source && cd source
 if [ -d {src} ]; then
@@ -100,7 +100,7 @@ def cmake_package(
         # File times are constant, so ccache must know the compiler by its hash.
         env = {"CCACHE_COMPILERCHECK": f"string:{llvm}", "PATH": ENV["PATH"] + ":/build/bin"} | env,
         phases = {
-            "unpack": _unpack(change.get("source", src), only, change.get("patches", [])) + "".join(edits),
+            "unpack": _unpack(change.get("source", src), only, change.get("patches", [])) + change.get("prepare", "".join(edits)),
             "configure": f"{prepare}\nrm -f build/CMakeCache.txt\ncmake -S source/{folder} -B build -G Ninja {defines}",
             "build": "ninja -C build",
             "install": f"cmake --install build\ncd $out\n{installed}\n" + finish(

@@ -39,10 +39,11 @@ def _refusal(gfx, targets):
 def _checks(packages, deps, kernels, files, commands, consumer):
     rocm = packages["rocm"]
     prefixes = quote(";".join(["$out"] + [str(prefix) for prefix in deps + [rocm]]))
+    program = quote(consumer)
     checks = standard_checks(build_tools = [packages["build-sdk"]]) | {
         "code-objects": code_objects(packages["llvm"], "$out" if kernels else "--none $out"),
         "consumer": AS_ON_A_HOST + f"""
-cmake -S {_CONSUMER} -B . -G Ninja -DCMAKE_PREFIX_PATH={prefixes} -DPROGRAM={consumer} \\
+cmake -S {_CONSUMER} -B . -G Ninja -DCMAKE_PREFIX_PATH={prefixes} -DPROGRAM={program} \\
   -DCMAKE_C_COMPILER={rocm}/bin/amdclang -DCMAKE_CXX_COMPILER={rocm}/bin/amdclang++
 ninja
 ./consumer

@@ -33,8 +33,10 @@ install -D -t $out/include {_packages}/targets/x86_64-linux/include/cuda.h
 
 def capabilities(cuda, typed):
     """The canonical set, such as ["sm_75", "sm_80"], of the options `cuda` and `cuda_cc`."""
-    if cuda not in ["on", "off"]:
-        fail("the option cuda takes on or off, not " + repr(cuda))
+    if cuda not in ["auto", "on", "off"]:
+        fail("the option cuda takes auto, on or off, not " + repr(cuda))
+    if cuda == "off":
+        return []
     wanted = {word.removeprefix("sm").removeprefix("compute").lstrip("_").replace(".", ""): word for word in typed_list(typed)}
     for number, word in wanted.items():
         if word.startswith("gfx"):

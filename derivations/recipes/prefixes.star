@@ -108,12 +108,12 @@ ninja
 def sdk(stack, name, description, parts, hipcc, rocr, meta = {}, trials = "", **rest):
     """One prefix of `parts`, whose compilers see all of it. They include rocm-llvm, and hip if given `hipcc`."""
     release, clang = release_of(stack), _clang(stack, with_hip = hipcc != None)
-    wrappers = _hipcc(stack.gfx, hipcc, "$out") if hipcc else ""
+    for_hip = _hipcc(stack.gfx, hipcc, "$out") + describe(release.rocm) if hipcc else ""
     return package(
         stack,
         name,
         release.notices | meta | {"version": release.name, "description": description},
-        phases = {"install": merge("$out", parts) + clang + wrappers + describe(release.rocm) + trials},
+        phases = {"install": merge("$out", parts) + clang + for_hip + trials},
         checks = {"openmp-offloads": _openmp_check(stack, rocr)} | (_hip_checks(stack) if hipcc else {}),
         **rest
     )

@@ -33,8 +33,8 @@ OPTIONS = {
     "tensile": "off",
     # NVIDIA compute capabilities to offload to, such as "7.5,8.0".
     "cuda_cc": "",
-    # "on" insists on some.
-    "cuda": "off",
+    # "on" insists on some, and "off" ignores them.
+    "cuda": "auto",
     # What `aomp` holds, by AOMP's names, if not the usual ones.
     "components": "",
 }
@@ -55,8 +55,9 @@ def _validate(options, rocm, changes):
         if name not in _CHANGEABLE:
             fail("cannot change %r; the components are %s" % (name, ", ".join(_CHANGEABLE)))
         for key in change:
-            if key not in ["cmake", "patches", "source"]:
-                fail("a change to %s takes cmake, patches and source, not %r" % (name, key))
+            keys = ["cmake", "patches", "source"] + ([] if name == "llvm" else ["prepare"])
+            if key not in keys:
+                fail("a change to %s takes %s, not %r" % (name, ", ".join(keys), key))
     if "llvm" in changes and options.llvm == "prebuilt":
         fail("the prebuilt LLVM cannot be changed; use --set llvm=source")
 
@@ -110,4 +111,7 @@ def stack(options, changes = {}):
     parts = core + [p[name] for name in ["rocm-cmake", "rocblas"] + libraries]
     p["rocm-libs"] = sdk(installed, "rocm-libs", "The SDK with all the libraries", parts, p["hipcc"], p["rocr"], gemm_note(tensile), rocblas_trial())
     p["aomp"] = aomp(installed, p, components)
+    for name in changes:
+        if name not in p:
+            fail(f"cannot change {name}, which the stack {rocm} does not have")
     return p

@@ -86,7 +86,7 @@ pub(crate) fn environment(
             Err(error) => {
                 return refused(
                     format!("{file}: {error}"),
-                    "delete it and run `rstore lock`",
+                    "mend it, or take the newest packages with `rstore lock --update`",
                 );
             }
         },

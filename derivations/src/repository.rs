@@ -31,6 +31,7 @@ pub struct RepositoryRequest {
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RepositoryLock {
+    pub version: u32,
     /// The request's hash, so that a lock that has fallen behind its recipe is noticed.
     pub request: String,
     #[serde(default, rename = "package")]
@@ -104,7 +105,7 @@ impl RepositoryRequest {
             Ok(Err(error)) => {
                 return refused(
                     format!("{file}: {error}"),
-                    "delete it and run `rstore lock`",
+                    "mend it, or take the newest packages with `rstore lock --update`",
                 );
             }
             Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -134,7 +135,16 @@ impl RepositoryRequest {
 }
 
 impl RepositoryLock {
+    pub const VERSION: u32 = 1;
+
     pub fn parse(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Head {
+            version: u32,
+        }
+        if toml::from_str(text).is_ok_and(|head: Head| head.version > Self::VERSION) {
+            return Err("a later rstore wrote it".to_owned());
+        }
         toml::from_str(text).map_err(|error| error.to_string())
     }
 

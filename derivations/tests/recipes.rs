@@ -37,7 +37,7 @@ fn the_stages_build_keys_are_pinned() {
         keys,
         [
             "uraf73fsl433pnjlnq85icsf38nl4q3i",
-            "ctlb68483q5ev25sf58sucnbk9l0scv5"
+            "obtr4lnr0tpj4vllblhd6c5ok51gcj6n"
         ]
     );
 }
@@ -58,7 +58,6 @@ fn every_package_carries_the_gfx_set_and_few_phases_see_it() {
         }
     }
     let expected = [
-        "aomp",
         "hip",
         "rocblas",
         "rocm",
@@ -153,6 +152,39 @@ def packages(options):
     for other in ["llvm-stage2", "llvm", "device-libs", "comgr", "hipcc"] {
         assert!(!changed.contains(&other), "{other}");
     }
+}
+
+#[test]
+fn a_change_can_replace_the_built_in_edits_and_must_name_a_component_of_the_stack() {
+    let with_changes = |changes: &str| {
+        let site = format!(
+            "load('@rocm//stack.star', 'OPTIONS', 'stack')
+defaults = dict(OPTIONS, gfx = 'gfx90a')
+def packages(options):
+    return stack(options, changes = {changes})"
+        );
+        of_files(&[("rstore.star", &site)])
+    };
+    for name in ["comgr", "rocrand"] {
+        let recipes = with_changes(&format!("{{'{name}': {{'prepare': 'own edit'}}}}")).unwrap();
+        let build = recipes.graph[recipes.packages[name]].as_build().unwrap();
+        let phases = build.render_phases(&|input| recipes.graph[input].name.to_string());
+        assert!(phases[0].script.ends_with("own edit") && !phases[0].script.contains("replace.py"));
+    }
+    let error = with_changes("{'rocminfo': {}}").unwrap_err().to_string();
+    assert!(error.contains("the stack mix does not have"), "{error}");
+}
+
+/// A new value here makes every site's lock stale.
+#[test]
+fn the_hash_of_a_repository_request_is_pinned() {
+    let request = rstore_derivations::RepositoryRequest {
+        repositories: vec!["deb debian: bookworm main".parse().unwrap()],
+        names: vec!["hip".into()],
+        per_gfx: vec!["{gfx}kdb".into()],
+        host_packages: vec!["libc6".into()],
+    };
+    assert_eq!(request.hash(), "fj7cmgjt0af12v6asse6kg8t28u8lvfh");
 }
 
 #[test]

@@ -91,7 +91,9 @@ impl<'a> Resolver<'a> {
             .iter()
             .map(|need| ("the recipe", std::slice::from_ref(need)));
         let mut waiting: VecDeque<(&str, &[Need])> = wanted.collect();
-        while let Some((who, choices)) = waiting.pop_front() {
+        // Several packages may provide a library, and one of them may yet be needed by name.
+        let mut provided: VecDeque<(&str, &[Need])> = VecDeque::new();
+        while let Some((who, choices)) = waiting.pop_front().or_else(|| provided.pop_front()) {
             let offers = || {
                 choices
                     .iter()
@@ -115,11 +117,13 @@ impl<'a> Resolver<'a> {
                     "{who} needs {need}, but {name} {version} is chosen; pin one as \"NAME=VERSION\""
                 ));
             }
-            waiting.extend(
-                best.needs
-                    .iter()
-                    .map(|needs| (best.name.as_str(), needs.as_slice())),
-            );
+            let is_named = |need: &Need| self.offers(need).any(|it| it.name == need.name);
+            for needs in &best.needs {
+                match needs.iter().any(is_named) {
+                    true => waiting.push_back((&best.name, needs)),
+                    false => provided.push_back((&best.name, needs)),
+                }
+            }
         }
         Ok(chosen)
     }
@@ -184,6 +188,7 @@ pub(super) fn lock(
         })
     });
     Ok(RepositoryLock {
+        version: RepositoryLock::VERSION,
         request: request.hash(),
         packages: locked.collect::<Result<_, AnyError>>()?,
     })

@@ -5,6 +5,14 @@ use serde::Deserialize;
 use super::{Fetch, Need, Package};
 use crate::error::AnyError;
 
+const SIGNS: [(&str, &str); 5] = [
+    ("LT", "<"),
+    ("LE", "<="),
+    ("EQ", "="),
+    ("GE", ">="),
+    ("GT", ">"),
+];
+
 #[derive(Deserialize)]
 struct Index {
     data: Vec<Data>,
@@ -84,15 +92,32 @@ impl Entry {
         Some(text)
     }
 
+    /// Of RPM's boolean needs, only `(A or B)` is read. No repository offers the others by name.
+    fn choices(&self) -> Vec<Need> {
+        let inside = self
+            .name
+            .strip_prefix('(')
+            .and_then(|rest| rest.strip_suffix(')'));
+        let choice = |text: &str| {
+            let (name, bound) = match text.split_whitespace().collect::<Vec<&str>>()[..] {
+                [name] => (name, None),
+                [name, sign, version] => {
+                    let (_, sign) = SIGNS.into_iter().find(|(_, known)| *known == sign)?;
+                    (name, Some((sign, version.to_owned())))
+                }
+                _ => return None,
+            };
+            Some(Need {
+                name: name.to_owned(),
+                bound,
+            })
+        };
+        let choices = inside.and_then(|inside| inside.split(" or ").map(choice).collect());
+        choices.unwrap_or_else(|| vec![self.need()])
+    }
+
     fn need(&self) -> Need {
-        let signs = [
-            ("LT", "<"),
-            ("LE", "<="),
-            ("EQ", "="),
-            ("GE", ">="),
-            ("GT", ">"),
-        ];
-        let sign = signs.into_iter().find(|(flags, _)| *flags == self.flags);
+        let sign = SIGNS.into_iter().find(|(flags, _)| *flags == self.flags);
         Need {
             name: self.name.clone(),
             bound: sign.map(|(_, allowed)| allowed).zip(self.version()),
@@ -117,7 +142,7 @@ pub(super) fn packages(fetch: Fetch<'_>, repository: usize) -> Result<Vec<Packag
             file: listed.location.file,
             sha256: (listed.checksum.kind == "sha256").then_some(listed.checksum.digits),
             provides: provides.map(|it| (it.name.clone(), it.version())).collect(),
-            needs: requires.entry.iter().map(|it| vec![it.need()]).collect(),
+            needs: requires.entry.iter().map(Entry::choices).collect(),
             compare,
         }
     };

@@ -2,12 +2,12 @@ use std::fs;
 use std::path::Path;
 
 use rstore_builder::{Event, Solver};
-use rstore_core::disk;
+use rstore_core::{IoContext, disk};
 use rstore_derivations::{CondaLock, RepositoryLock};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{CommandError, Result};
 use crate::output::{print, print_json, say};
 use crate::progress::Display;
 use crate::target::{folder, read_recipes};
@@ -23,13 +23,31 @@ pub struct Args {
     update: bool,
 }
 
+/// One that cannot be read is replaced only on request, since that may change every package.
+fn earlier<T: Default>(
+    path: &Path,
+    parse: fn(&str) -> Result<T, String>,
+    update: bool,
+) -> Result<T> {
+    let bytes = disk::if_present(fs::read(path))
+        .doing("read", path)?
+        .unwrap_or_default();
+    match parse(&String::from_utf8_lossy(&bytes)) {
+        Err(reason) if !update && !bytes.is_empty() => Err(CommandError::wrong_request(format!(
+            "{}: {reason}",
+            path.display()
+        ))
+        .hint("mend it, or take the newest packages with `rstore lock --update`")),
+        parsed => Ok(parsed.unwrap_or_default()),
+    }
+}
+
 pub fn run(context: &Context, args: Args) -> Result {
     let recipes = read_recipes(context, &folder(&args.dir))?;
     let (settings, display) = (context.settings(), Display::default());
     let listener = |event: Event<'_>| display.show(event);
     let mut solver = Solver::new(&settings.mirrors, &listener);
     let mut written = Vec::new();
-    let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
     let mut write = |path: &Path, text: String| -> Result {
         let folder = path.parent();
         folder.map_or(Ok(()), |folder| disk::create_folders(folder, 0o755))?;
@@ -38,7 +56,7 @@ pub fn run(context: &Context, args: Args) -> Result {
         Ok(())
     };
     for request in &recipes.locks {
-        let earlier = CondaLock::parse(&read(&request.path)).unwrap_or_default();
+        let earlier = earlier(&request.path, CondaLock::parse, args.update)?;
         let lock = match args.update {
             true => solver.solve(request, &CondaLock::default())?,
             false if earlier.specs == request.specs => continue,
@@ -49,7 +67,7 @@ pub fn run(context: &Context, args: Args) -> Result {
         }
     }
     for (path, request) in &recipes.repository_locks {
-        let earlier = RepositoryLock::parse(&read(path)).unwrap_or_default();
+        let earlier = earlier(path, RepositoryLock::parse, args.update)?;
         let lock = match args.update {
             true => solver.resolve(path, request, &RepositoryLock::default())?,
             false if earlier.request == request.hash() => continue,

@@ -108,6 +108,41 @@ fn rpms_are_resolved_with_their_needs_and_kernels_follow_the_gfx_set() {
 }
 
 #[test]
+fn a_library_comes_from_a_package_that_is_needed_by_name_and_a_spoilt_lock_is_kept() {
+    let site = &Site::default();
+    let packages = [
+        (
+            "sdk",
+            "1",
+            "Requires: libomp.so, tools, (absent or blas >= 1)",
+        ),
+        ("tools", "1", "Requires: omp-runtime"),
+        ("omp-asan", "1", "Provides: libomp.so"),
+        ("omp-runtime", "1", "Provides: libomp.so"),
+        ("blas", "1", ""),
+    ];
+    add_rpms(site, &packages);
+    let nginx = Daemon::nginx(site);
+    lock(
+        site,
+        &format!("{}/repo", nginx.url),
+        r#"packages = ["sdk"]"#,
+    )
+    .ok();
+    assert_eq!(planned(site, ""), "blas-1 omp-runtime-1 sdk-1 tools-1");
+
+    for (edit, cause) in [
+        ("2i <<<<<<< HEAD", "line 2"),
+        ("s/version = 1/version = 2/", "a later rstore"),
+    ] {
+        let spoilt = site.sh(&format!("sed -i '{edit}' v.lock; rstore lock"));
+        spoilt.exits(2).says(cause).says("--update");
+        site.sh("rstore lock --update; rstore build --dry-run .#v")
+            .ok();
+    }
+}
+
+#[test]
 fn debs_are_resolved_by_their_own_order_of_versions_and_alternatives() {
     let site = &Site::default();
     let index = [

@@ -4,7 +4,10 @@ use crate::{FROM, add_shim, site_with_cache};
 
 #[test]
 fn a_disk_that_fills_up_at_any_point_loses_nothing() {
-    for (limit, steps) in [("size", "{4..800..8}k"), ("nr_inodes", "{3..400..2}")] {
+    for (limit, steps) in [
+        ("size", "{4..200..8}k {200..8000..150}k"),
+        ("nr_inodes", "{3..400..2}"),
+    ] {
         let site = site_with_cache(&["new"]);
         site.sh("seq 20000 > large").ok();
         site.write(

@@ -47,7 +47,7 @@ const AS_AMD_SHIPS_IT: &str = r#"
     done
     chmod -R u+w $top
     grep -rlIZ $RSTORE_ROOT $top | xargs -0r sed -Ei "s|$RSTORE_ROOT/store/[^/\" ]*|/opt/rocm-6.4.3|g"
-    printf '#!/bin/sh\nls /opt/rocm/bin/hipcc /opt/rocm-6.4.3/lib/llvm\n' > $top/bin/where; chmod +x $top/bin/where
+    printf '#!/bin/sh\nls /opt/rocm/bin/hipcc /opt/rocm-6.4.3/lib/llvm\nflag=-I/opt/rocm/include; ls ${flag#-I}\n' > $top/bin/where; chmod +x $top/bin/where
     mkdir $top/kernels; touch $top/kernels/{gfx90a,gfx942}
     rpmbuild -bb --quiet --buildroot $PWD/root -D "_rpmdir $PWD/repo" rocm.spec; createrepo_c repo"#;
 
@@ -110,9 +110,13 @@ fn the_sdk_as_rpms_compiles_beside_the_default_stack_and_in_a_cray_module() {
         .says("hip-gfx90a-6.4.3-1.x86_64.rpm")
         .says("the file there has");
 
+    let mislabelled = "cp right v.lock; mkdir other; cp v.lock other
+         sed s/6.4.3/6.4.1/ rstore.star > other/rstore.star; rstore build other#v";
+    sdk.sh(mislabelled).exits(1).says("gave /opt/rocm-6.4.3");
+
     let [(_, lmod), _] = module_systems();
     let ran = sdk.sh(&format!(
-        r#"cp right v.lock; rstore profile install -p v$p .#v; rstore profile install -p $p rocm $options
+        r#"rstore profile install -p v$p .#v; rstore profile install -p $p rocm $options
          rstore module -p v$p --dir lua --cray --easybuild; rstore module -p $p --dir lua
          {lmod}; set -x; module load $p; module load v$p
          vendor=$(dirname $(realpath $ROCM_PATH/site)); grep ours $vendor/site; where; test $(ls $vendor/kernels) = gfx90a
