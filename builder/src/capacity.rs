@@ -3,52 +3,86 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use nix::sys::stat::Mode;
 use rstore_core::{IoContext, Result, disk};
 
 pub(crate) struct Capacity {
     cores: usize,
-    running: AtomicUsize,
+    memory: LazyLock<u64>,
+    in_use: Mutex<InUse>,
+}
+
+#[derive(Default)]
+struct InUse {
+    builds: usize,
+    memory: u64,
 }
 
 /// One build's place among those running.
 pub(crate) struct Share<'a> {
     capacity: &'a Capacity,
-    /// How many of its jobs the machine's memory holds.
-    jobs_in_memory: usize,
+    memory_per_job: u64,
+    /// The jobs that its running script was granted, which cannot be taken back.
+    jobs: usize,
 }
 
 impl Capacity {
     pub fn new(cores: usize) -> Self {
         Self {
             cores,
-            running: AtomicUsize::new(0),
+            memory: LazyLock::new(|| memory_limit().unwrap_or(1 << 50)),
+            in_use: Mutex::default(),
         }
     }
 
     pub fn join(&self, memory_per_job: Option<u64>) -> Share<'_> {
-        self.running.fetch_add(1, Ordering::Relaxed);
-        let fitting = memory_per_job.and_then(|per_job| memory_limit()?.checked_div(per_job));
+        self.in_use().builds += 1;
         Share {
             capacity: self,
-            jobs_in_memory: fitting.map_or(usize::MAX, |jobs| jobs as usize),
+            // One job always runs, so more than all would change nothing.
+            memory_per_job: memory_per_job.map_or(0, |bytes| bytes.min(*self.memory)),
+            jobs: 0,
         }
+    }
+
+    fn in_use(&self) -> MutexGuard<'_, InUse> {
+        self.in_use.lock().expect("no holder panics")
     }
 }
 
 impl Share<'_> {
-    /// Grows as other builds end.
-    pub fn cores(&self) -> usize {
-        let running = self.capacity.running.load(Ordering::Relaxed);
-        (self.capacity.cores.min(self.jobs_in_memory) / running).max(1)
+    /// Grows as other builds end, and shrinks only after `release`.
+    pub fn cores(&mut self) -> usize {
+        let mut in_use = self.capacity.in_use();
+        let mut jobs = self.capacity.cores / in_use.builds;
+        let others = in_use.memory - self.memory();
+        if self.memory_per_job > 0 {
+            let all = *self.capacity.memory;
+            let free = (all / in_use.builds as u64).min(all.saturating_sub(others));
+            jobs = jobs.min((free / self.memory_per_job) as usize);
+        }
+        self.jobs = self.jobs.max(jobs).max(1);
+        in_use.memory = others + self.memory();
+        self.jobs
+    }
+
+    /// Says that its jobs have ended.
+    pub fn release(&mut self) {
+        self.capacity.in_use().memory -= self.memory();
+        self.jobs = 0;
+    }
+
+    fn memory(&self) -> u64 {
+        self.jobs as u64 * self.memory_per_job
     }
 }
 
 impl Drop for Share<'_> {
     fn drop(&mut self) {
-        self.capacity.running.fetch_sub(1, Ordering::Relaxed);
+        self.release();
+        self.capacity.in_use().builds -= 1;
     }
 }
 
@@ -108,4 +142,20 @@ fn field(file: &str, name: &str) -> Option<u64> {
     let text = fs::read_to_string(file).ok()?;
     let value = text.lines().find_map(|line| line.strip_prefix(name))?;
     value.split_whitespace().next()?.parse().ok()
+}
+
+#[test]
+fn builds_that_start_one_after_another_fit_in_memory_together() {
+    let capacity = Capacity {
+        memory: LazyLock::new(|| 16),
+        ..Capacity::new(64)
+    };
+    let mut first = capacity.join(Some(2));
+    assert_eq!(first.cores(), 8);
+    let mut second = capacity.join(Some(1));
+    assert_eq!([first.cores(), second.cores()], [8, 1]);
+    first.release();
+    assert_eq!([first.cores(), second.cores()], [4, 8]);
+    drop(first);
+    assert_eq!(second.cores(), 16);
 }

@@ -31,7 +31,7 @@ mod work_dir;
 pub use builder::{Builder, Earlier, Outcome, Settings};
 pub use cache::open_cache;
 pub use conda::solve::Solver;
-pub use download::Mirrors;
+pub use download::{Mirrors, without_secrets};
 pub use error::{Error, Failure};
 pub use event::{Activity, Event, Progress, TaskId};
 #[doc(hidden)]

@@ -152,8 +152,7 @@ impl Builder<'_> {
         request.set("out", name.placeholder_path());
         request.share(work.out(), &name.placeholder_path());
         if compiler_cache {
-            let cache = self.store.layout().compiler_cache(name);
-            self.store.create_folder(&cache)?;
+            let cache = self.store.open_compiler_cache(name)?;
             request.env.remove("CCACHE_DISABLE");
             request.set("CCACHE_DIR", "/ccache");
             // For colleagues, in a store that a group shares.

@@ -120,6 +120,7 @@ impl Runner<'_> {
             .files
             .insert(SCRIPT.to_owned(), script.text.to_owned());
         request.argv.extend(["-e".to_owned(), SCRIPT.to_owned()]);
+        self.share.release();
         let mut jobserver = request.grant(self.share.cores(), self.work)?;
 
         let kills_before = capacity::out_of_memory_kills();

@@ -114,7 +114,7 @@ impl Builder<'_> {
         arguments: &[String],
     ) -> Result<i32> {
         request.argv.extend_from_slice(arguments);
-        let share = self.capacity.join(build.resources.memory);
+        let mut share = self.capacity.join(build.resources.memory);
         let _jobserver = request.grant(share.cores(), work)?;
         Ok(Sandbox::start_interactive(&request)?.wait().status)
     }

@@ -84,10 +84,10 @@ pub fn shell_line(arguments: impl IntoIterator<Item = String>) -> String {
     format!("rstore {}", joined(words, " "))
 }
 
-/// This run's own command line.
+/// This run's own command line, for records.
 pub fn command_typed() -> String {
     let words = std::env::args_os().skip(1);
-    shell_line(words.map(|word| word.to_string_lossy().into_owned()))
+    shell_line(words.map(|word| rstore_builder::without_secrets(&word.to_string_lossy())))
 }
 
 pub fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {

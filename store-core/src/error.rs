@@ -114,7 +114,9 @@ impl Advice for Error {
             Self::BadArchive { .. } => {
                 "it must be a whole .tar.zst from `rstore export`; copy it again"
             }
-            Self::NoLocks(_) => "collect from a host that mounts it with locks (Lustre: -o flock)",
+            Self::NoLocks(_) => {
+                "collect from a host that mounts it with locks that all hosts see (Lustre: -o flock; NFS: -o lock,local_lock=none)"
+            }
             Self::Missing(_) => "build it first, or check --store",
         };
         Some(hint.to_owned())

@@ -28,7 +28,7 @@ impl Index {
             store.open_to_append(&path)?;
         }
         // SQLite takes a file system without locks for a database that is always busy.
-        let locking = if store.has_locks()? {
+        let locking = if store.takes_locks()? {
             "unix"
         } else {
             "unix-none"

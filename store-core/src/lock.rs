@@ -3,7 +3,8 @@
 //! Each lock is one byte of one file. Publishing is right without them: they only save
 //! repeated work, and keep garbage collection away from what is being chosen.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use nix::errno::Errno;
@@ -64,6 +65,18 @@ pub(crate) fn lock_byte(
     }
 }
 
+/// With these options of Lustre's and NFS's, a lock is granted without asking the server.
+fn has_local_locks(mounts: &str, device: u64) -> bool {
+    const LOCAL: [&str; 4] = ["localflock", "nolock", "local_lock=posix", "local_lock=all"];
+    let device = format!("{}:{}", libc::major(device), libc::minor(device));
+    let own = mounts
+        .lines()
+        .filter(|line| line.split(' ').nth(2) == Some(&device));
+    own.flat_map(|line| line.rsplit(' ').take(1))
+        .flat_map(|options| options.split(','))
+        .any(|option| LOCAL.contains(&option))
+}
+
 impl Store {
     /// Takes the lock of this name, calling `on_wait` first if another holds it.
     pub fn lock(&self, name: &str, on_wait: impl FnOnce()) -> Result<Lock> {
@@ -79,8 +92,19 @@ impl Store {
         Ok((outcome != Outcome::Busy).then_some(lock))
     }
 
-    /// False where the file system has no locks, which garbage collection needs.
+    /// False unless the file system has locks that all hosts see, which garbage collection needs.
     pub fn has_locks(&self) -> Result<bool> {
+        Ok(self.takes_locks()? && !self.locks_stay_on_host()?)
+    }
+
+    pub(crate) fn locks_stay_on_host(&self) -> Result<bool> {
+        let root = self.layout.root();
+        let device = root.metadata().doing("open", root)?.dev();
+        let mounts = fs::read("/proc/self/mountinfo").unwrap_or_default();
+        Ok(has_local_locks(&String::from_utf8_lossy(&mounts), device))
+    }
+
+    pub(crate) fn takes_locks(&self) -> Result<bool> {
         Ok(self.take_lock("probe", Access::Shared, false)?.1 != Outcome::Unsupported)
     }
 
@@ -103,4 +127,15 @@ impl Store {
         let outcome = lock_byte(&file, &path, byte as i64, access, wait)?;
         Ok((Lock { _file: file }, outcome))
     }
+}
+
+#[test]
+fn only_the_stores_own_mount_says_whether_locks_are_local() {
+    let mounts = "\
+40 1 0:50 / /home rw - nfs4 server:/home rw,vers=4.2,local_lock=none
+41 1 0:51 / /apps rw shared:7 - nfs server:/apps rw,nolock,local_lock=all
+42 1 1273:181606 / /scratch rw - lustre mds@o2ib:/fs rw,localflock,lazystatfs";
+    let devices = [(0, 50), (0, 51), (1273, 181_606), (8, 1)];
+    let local = devices.map(|(major, minor)| has_local_locks(mounts, libc::makedev(major, minor)));
+    assert_eq!(local, [false, true, true, false]);
 }

@@ -9,7 +9,9 @@ use crate::format::{self, Format};
 use crate::index::Index;
 use crate::records::read_json;
 use crate::roots::ProcessRoots;
-use crate::{Error, IoContext, Layout, Manifest, ObjectId, ObjectRecord, Result, cbor, disk};
+use crate::{
+    Error, IoContext, Layout, Manifest, ObjectId, ObjectRecord, Result, StoreName, cbor, disk,
+};
 
 pub struct Store {
     pub(crate) layout: Layout,
@@ -130,7 +132,24 @@ impl Store {
     /// Makes a folder that only those who work in this store may enter.
     #[doc(hidden)]
     pub fn create_private_folder(&self, path: &Path) -> Result<()> {
-        disk::create_folders(path, if self.group.is_some() { 0o2770 } else { 0o700 })
+        disk::create_folders(path, self.private_mode())
+    }
+
+    /// Makes a package's compiler cache where no other user can run what a build leaves in it.
+    #[doc(hidden)]
+    pub fn open_compiler_cache(&self, name: &StoreName) -> Result<PathBuf> {
+        let (all, cache) = (
+            self.layout.compiler_caches(),
+            self.layout.compiler_cache(name),
+        );
+        self.create_private_folder(&all)?;
+        // It may have been made open. Only its owner can close it.
+        let _ = disk::set_mode(&all, self.private_mode());
+        self.create_folder(&cache).map(|()| cache)
+    }
+
+    fn private_mode(&self) -> u32 {
+        if self.group.is_some() { 0o2770 } else { 0o700 }
     }
 
     /// Opens a file that whoever works in this store may add to, making it if need be.

@@ -5,6 +5,8 @@ use std::net::TcpListener;
 
 pub enum Reply {
     Body(Vec<u8>),
+    /// With `Content-Encoding: gzip`, as some servers send any `.gz`.
+    CalledGzip(Vec<u8>),
     Status(u16),
     /// Promises these bytes, and hangs up half way.
     Cut(Vec<u8>),
@@ -29,8 +31,13 @@ impl Server {
                 let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
                     continue;
                 };
-                let (status, sent, body) = match answer(path) {
-                    Reply::Body(body) => (200, body.len(), body),
+                let reply = answer(path);
+                let encoding = match reply {
+                    Reply::CalledGzip(_) => "Content-Encoding: gzip\r\n",
+                    _ => "",
+                };
+                let (status, sent, body) = match reply {
+                    Reply::Body(body) | Reply::CalledGzip(body) => (200, body.len(), body),
                     Reply::Status(status) => (status, 0, Vec::new()),
                     Reply::Cut(body) => (200, body.len() / 2, body),
                     Reply::Stall(body) => {
@@ -41,7 +48,7 @@ impl Server {
                 let length = body.len();
                 let _ = write!(
                     stream,
-                    "HTTP/1.1 {status} -\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
+                    "HTTP/1.1 {status} -\r\n{encoding}Content-Length: {length}\r\nConnection: close\r\n\r\n"
                 );
                 let _ = stream.write_all(&body[..sent]);
             }

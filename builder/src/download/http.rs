@@ -20,6 +20,11 @@ pub(crate) fn client() -> Result<Client, String> {
     let agent = concat!("rstore/", env!("CARGO_PKG_VERSION"));
     let client = Client::builder()
         .user_agent(agent)
+        // Hashes and ranges are of the bytes as stored, whatever encoding a server calls them.
+        .no_gzip()
+        .no_deflate()
+        .no_brotli()
+        .no_zstd()
         .connect_timeout(PATIENCE)
         .timeout(PATIENCE);
     client.build().map_err(|error| root_cause(&error))

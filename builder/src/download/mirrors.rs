@@ -112,6 +112,17 @@ pub(crate) fn without_credentials(url: &Url) -> Url {
     shown
 }
 
+/// A word of a command line, fit for a record that others can read.
+#[doc(hidden)]
+pub fn without_secrets(word: &str) -> String {
+    let flag = word.find('=').filter(|_| word.starts_with("--"));
+    let (flag, value) = word.split_at(flag.map_or(0, |at| at + 1));
+    match Url::parse(value) {
+        Ok(url) if url.has_host() => format!("{flag}{}", without_credentials(&url)),
+        _ => word.to_owned(),
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -17,9 +17,9 @@ use sha2::Digest;
 use crate::Activity;
 use crate::error::{Error, Result};
 use crate::event::{Listener, Task};
-pub use mirrors::Mirrors;
 use mirrors::Place;
 pub(crate) use mirrors::{CONDA_FORGE, conda_forge, without_credentials};
+pub use mirrors::{Mirrors, without_secrets};
 
 const TRIES: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);

@@ -163,7 +163,7 @@ fn perform(step: &Step) -> nix::Result<()> {
         Step::RaiseLoopback => raise_loopback(),
         Step::LeaveTerminal => unistd::setsid().map(drop),
         Step::DropPrivileges => drop_privileges(),
-        Step::Filter(program) => seccompiler::apply_filter(program).map_err(|_| Errno::last()),
+        Step::Filter(program) => apply_filter(program),
     }
 }
 
@@ -178,6 +178,20 @@ fn write_file(path: &CStr, flags: OFlag, text: &str) -> nix::Result<()> {
         rest = &rest[unistd::write(&file, rest)?..];
     }
     Ok(())
+}
+
+fn apply_filter(program: &[seccompiler::sock_filter]) -> nix::Result<()> {
+    let program = libc::sock_fprog {
+        len: program.len() as u16,
+        filter: program.as_ptr().cast_mut().cast(),
+    };
+    // Without the flag, kernels before 5.16 slow a filtered process against speculation.
+    let (mode, flag) = (
+        libc::SECCOMP_SET_MODE_FILTER,
+        libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+    );
+    // SAFETY: the kernel only reads the program, whose steps have its layout.
+    Errno::result(unsafe { libc::syscall(libc::SYS_seccomp, mode, flag, &program) }).map(drop)
 }
 
 fn raise_loopback() -> nix::Result<()> {

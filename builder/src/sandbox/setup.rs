@@ -92,6 +92,7 @@ impl Setup {
             .steps
             .extend((!interactive).then_some(Step::LeaveTerminal));
         setup.steps.push(Step::DropPrivileges);
+        setup.steps.push(Step::Filter(filter::no_keyrings()));
         if request.socket_filter || interactive {
             let program = filter::program(request.socket_filter, interactive).map_err(|error| {
                 Error::Sandbox {

@@ -17,7 +17,7 @@ use std::process::{Command, Stdio};
 use crate::error::{Error, Result};
 pub use journal::{Ending, Journal};
 pub use nodes::{Node, nodes};
-pub use queue::{cluster, has_ended, present_jobs, requeue};
+pub use queue::{cluster, has_ended, hides_jobs, present_jobs, requeue};
 pub use submission::{JobState, Submission, Submitted};
 
 /// How a site wants its jobs submitted.
@@ -66,7 +66,7 @@ impl Site {
     }
 
     /// The partitions that jobs will go to, if not the default one.
-    fn chosen_partition(&self) -> Option<&str> {
+    fn chosen_partition(&self) -> Option<String> {
         let mut words = self.arguments.iter().map(String::as_str);
         let mut chosen = self.partition.as_deref();
         while let Some(word) = words.next() {
@@ -78,7 +78,8 @@ impl Site {
                     .or(chosen),
             };
         }
-        chosen
+        let chosen = chosen.map(str::to_owned);
+        chosen.or_else(|| std::env::var("SBATCH_PARTITION").ok())
     }
 
     /// A command that runs rstore once, as a job of its own, and passes on its output.
@@ -102,9 +103,18 @@ impl Site {
     }
 }
 
-/// One of Slurm's commands, less a user's defaults that would hide a job or a node.
+/// One of Slurm's commands, less a user's defaults that would hide a job or a node, or make
+/// a submission anything but one job on this cluster that is not waited for.
 fn command(program: &str) -> Command {
     let mut command = Command::new(program);
+    for name in [
+        "SBATCH_ARRAY_INX",
+        "SBATCH_CLUSTERS",
+        "SBATCH_WAIT",
+        "SLURM_CLUSTERS",
+    ] {
+        command.env_remove(name);
+    }
     for (name, _) in std::env::vars_os() {
         let name = name.to_string_lossy();
         if name.starts_with("SQUEUE_") || name.starts_with("SINFO_") || name.starts_with("SCANCEL_")

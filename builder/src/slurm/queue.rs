@@ -9,11 +9,19 @@ use crate::error::{Error, Result};
 
 /// The cluster that Slurm's commands talk to from this host.
 pub fn cluster() -> Option<String> {
+    setting("ClusterName")
+}
+
+/// Whether another user's job looks like one that has ended.
+#[doc(hidden)]
+pub fn hides_jobs() -> bool {
+    setting("PrivateData").is_some_and(|kinds| kinds.split(',').any(|kind| kind == "jobs"))
+}
+
+fn setting(name: &str) -> Option<String> {
     let said = ask("scontrol", ["show", "config"], "").ok()?;
-    let name = said
-        .lines()
-        .find_map(|line| line.strip_prefix("ClusterName"))?;
-    Some(name.trim_start_matches([' ', '=']).trim().to_owned())
+    let value = said.lines().find_map(|line| line.strip_prefix(name))?;
+    Some(value.trim_start_matches([' ', '=']).trim().to_owned())
 }
 
 fn squeue(arguments: &[&str]) -> Result<String> {

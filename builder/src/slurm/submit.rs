@@ -38,7 +38,7 @@ impl Builder<'_> {
         if batches.is_empty() {
             return Ok((None, outcome));
         }
-        let available = Size::available(site.chosen_partition())?;
+        let available = Size::available(site.chosen_partition().as_deref())?;
         held.extend(recipes.iter().cloned());
         let mut submission = Submission {
             name: format!("jobs-{}-{}", now(), &disk::random_name()[..4]).parse()?,

@@ -63,7 +63,15 @@ pub fn run(context: &Context, args: Args) -> Result {
                 ))
                 .hint("`squeue --me` lists yours"));
             }
-            let end = format!("job {id} ends");
+            let mut end = format!("job {id} ends");
+            if slurm::hides_jobs() {
+                let week = now() + 7 * 24 * 3600;
+                store.claim(&generation.object, &Claim::Lease(week))?;
+                end = format!(
+                    "{}, since Slurm may hide the job from the collector; --for holds it longer",
+                    date(week)
+                );
+            }
             job.cluster = job.cluster.or_else(slurm::cluster);
             (Claim::Job(job), end)
         }

@@ -115,6 +115,18 @@ fn lua_module(module: &Module<'_>) -> Vec<String> {
     lines
 }
 
+/// Environment Modules has `family` from 5.1 on, and RHEL 8 has 4.5.
+fn tcl_family(name: &str) -> String {
+    format!(
+        "if {{[info commands family] ne \"\"}} {{ family {FAMILY} }} else {{
+  conflict {FAMILY}
+  if {{[info exists env(RSTORE_MODULE)]}} {{ conflict $env(RSTORE_MODULE) }}
+  setenv RSTORE_MODULE {}
+}}",
+        tcl(name)
+    )
+}
+
 fn tcl_module(module: &Module<'_>) -> Vec<String> {
     let mut lines = vec![
         format!(
@@ -123,7 +135,7 @@ fn tcl_module(module: &Module<'_>) -> Vec<String> {
         ),
         format!("module-whatis {}", tcl(&module.summary)),
         format!("conflict {}", tcl(module.name)),
-        tcl_if_known("family", "conflict", FAMILY),
+        tcl_family(module.name),
     ];
     let warnings = module.warning.iter().map(|text| tcl(text));
     lines.extend(

@@ -17,7 +17,8 @@ arguments = parser.parse_args()
 BUNDLE_ALIGNMENT = 4096
 BUNDLE_MAGIC = (b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB")
 TARGET = re.compile(r"(?:amdgcn-amd-amdhsa--|^arch +)(gfx\S+)", re.MULTILINE)
-KERNEL_FILE = re.compile(r"(gfx[0-9a-f]+).*\.(?:co|hsaco)$")
+KERNELS = re.compile(r"(gfx[0-9a-f]+).*\.(?:co|hsaco)$")
+CATALOGUES = re.compile(r"^TensileLibrary.*?(gfx[0-9a-f]+).*\.(?:dat|yaml)$")
 
 
 def ask(tool: str, *words: str | Path) -> str:
@@ -65,9 +66,10 @@ for file, found in holdings:
     if found != wanted:
         sys.exit(f"{file} holds code for {sorted(found)}, not for {sorted(wanted)}")
 
-# Tensile keeps its kernels beside the library, in files named after processors.
-named = {name[1] for file in files if (name := KERNEL_FILE.search(file.name))}
-if named and named != {target.split(":")[0] for target in wanted}:
-    sys.exit(f"the kernel files are for {sorted(named)}, not for {sorted(wanted)}")
+# Tensile keeps its kernels and their catalogues in files named after processors.
+for kind, pattern in [("catalogues", CATALOGUES), ("kernel files", KERNELS)]:
+    named = {name[1] for file in files if (name := pattern.search(file.name))}
+    if named and named != {target.split(":")[0] for target in wanted}:
+        sys.exit(f"the {kind} are for {sorted(named)}, not for {sorted(wanted)}")
 if wanted and not holdings and not named:
     sys.exit(f"{arguments.top} holds no GPU code; if so meant, pass kernels = False")

@@ -118,3 +118,15 @@ impl fmt::Display for PublicKey {
         write!(f, "{}:{}", self.name, HEX.encode(&self.key.as_bytes()[..8]))
     }
 }
+
+#[test]
+fn a_signature_that_is_cut_short_is_none() {
+    let secret = SigningKey::from_bytes(&[7; 32]);
+    let public = PublicKey {
+        name: "k".parse().unwrap(),
+        key: secret.verifying_key(),
+    };
+    let signature = secret.sign(b"record").to_bytes();
+    let accepted = [0, 32, 63, 64].map(|length| public.has_signed(b"record", &signature[..length]));
+    assert_eq!(accepted, [false, false, false, true]);
+}

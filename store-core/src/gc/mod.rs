@@ -166,7 +166,7 @@ impl Store {
 
     fn stop_new_roots(&self) -> Result<Lock> {
         match self.take_lock(COLLECTION_LOCK, Access::Exclusive, true)? {
-            (lock, Outcome::Taken) => Ok(lock),
+            (lock, Outcome::Taken) if !self.locks_stay_on_host()? => Ok(lock),
             _ => Err(Error::NoLocks(self.layout.root().to_owned())),
         }
     }

@@ -162,6 +162,9 @@ fn the_compiler_cache_lasts_only_on_request_and_is_recorded() {
         assert_eq!(site.read("result/seen"), seen);
         let made = &site.rstore("info result --json").json()["provenance"][0];
         assert_eq!(made["compiler_cache"], json!(flags.contains("cache")));
+        // A build could leave a setuid program there.
+        let mode = site.path("s/compiler-cache").metadata().unwrap().mode();
+        assert_eq!(mode & 0o077, 0);
     }
 }
 

@@ -131,6 +131,15 @@ fn a_lease_or_a_running_program_spares_a_generation() {
 }
 
 #[test]
+fn a_lease_outlasts_a_job_that_slurm_hides() {
+    let site = three_generations();
+    let script = "PATH=$PWD:$PATH; say() { printf '#!/bin/sh\necho %s' \"$2\" > $1; chmod +x $1; }
+                  say scontrol 'PrivateData = accounts,jobs'; say squeue RUNNING; rstore lease --job 42 --generation 1
+                  say squeue; rstore gc --keep 1; rstore profile switch 1";
+    site.sh(script).ok().says("may hide the job");
+}
+
+#[test]
 fn a_jobs_lease_ends_only_when_slurm_says_so() {
     let site = three_generations();
     site.rstore("lease --job 42 --generation 1").ok();

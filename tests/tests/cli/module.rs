@@ -32,6 +32,18 @@ fn unloading_restores_the_environment() {
 }
 
 #[test]
+fn two_profiles_conflict_where_tcl_modules_has_no_families() {
+    let [_, (_, start)] = module_systems();
+    let ran = Site::new(SAY).sh(&format!(
+        "for p in a b; do rstore profile install .#say -p $p; rstore module -p $p --dir tcl --format tcl; done
+         sed -i 's/commands family/commands absent/' tcl/*/*
+         {start}; module load a; module load b || true; echo first $LOADEDMODULES.
+         module unload a; module load b; echo then $LOADEDMODULES."
+    ));
+    ran.ok().says("first a/1.0-g1.").says("then b/1.0-g1.");
+}
+
+#[test]
 fn a_sites_text_stays_text() {
     let text = "it's \"a\" [exec touch hit] ]] ]==] {$HOME $(touch hit) `touch hit` \\n é";
     with_each_system(|site, publish, shell| {

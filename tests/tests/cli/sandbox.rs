@@ -1,6 +1,6 @@
 use std::os::unix::fs::MetadataExt;
 
-use rstore_tests::{Reply, Server, Site, run};
+use rstore_tests::{Reply, Server, Site, run, tool};
 
 /// What a phase prints.
 fn seen_inside(script: &str, flags: &str) -> String {
@@ -24,6 +24,33 @@ fn a_build_has_no_privilege_terminal_or_stray_descriptor() {
     let script = "grep -E 'CapEff|NoNewPrivs' /proc/self/status; ls /proc/self/fd | xargs; \
                   tty || true; ls /proc/1/fd || true";
     insta::assert_snapshot!(seen_inside(script, ""));
+}
+
+#[test]
+fn a_build_has_its_own_session_and_is_refused_what_no_namespace_hides() {
+    let site = Site::new(
+        r#"return {"a": make("a", "$probe > $out/seen", env = {"probe": source("probe"), "word": options.word})}"#,
+    );
+    site.write("probe.c", include_str!("probe.c"));
+    let gcc = tool("/usr/bin/gcc", "gcc");
+    site.sh(&format!(
+        "{gcc} -static probe.c -o probe; rstore build .#a 7< probe.c"
+    ))
+    .ok();
+    let seen = site.read("result/seen");
+    assert!(
+        seen.starts_with("session 1\ndescriptor 7: EBADF\nkeyring: ENOSYS\n"),
+        "{seen}"
+    );
+    assert!(seen.contains("datagram pair: done"), "{seen}");
+    site.rstore("build .#a --socket-filter --set word=two").ok();
+    assert!(
+        site.read("result/seen")
+            .contains("datagram pair: EPERM\nstream pair: done")
+    );
+    site.rstore("shell .#a -c $probe")
+        .ok()
+        .says("typing: EPERM");
 }
 
 #[test]

@@ -104,6 +104,47 @@ fn a_certificate_is_checked_even_though_the_hash_is() {
 }
 
 #[test]
+fn a_download_is_kept_as_served_whatever_its_encoding_is_called() {
+    let server = Server::start(|_| Reply::CalledGzip(b"as served".into()));
+    let (url, hash) = (format!("http://{}/f.gz", server.address), pin("as served"));
+    let site = Site::new(&format!("return {{'a': download(['{url}'], '{hash}')}}"));
+    site.rstore("build .#a").ok();
+    assert_eq!(site.read("result"), "as served");
+}
+
+#[test]
+fn a_caches_password_reaches_no_record() {
+    let server = Server::start(|path| match path {
+        "/format" => Reply::Body(b"version = 1".into()),
+        _ => Reply::Status(404),
+    });
+    let site = Site::new(r#"return {"a": make("a", "true")}"#);
+    let url = format!("http://me:sesame@{}", server.address);
+    site.sh(&format!("rstore key generate k; rstore profile install .#a --from {url} --from={url} --trust k.public"))
+        .ok()
+        .never_says("sesame");
+    site.sh("grep -r -e --from s").ok().never_says("sesame");
+}
+
+#[test]
+fn tensiles_kernels_are_no_use_without_their_catalogue() {
+    let site = Site::default();
+    site.write(
+        "check.py",
+        include_str!("../../../derivations/recipes/checks/code_objects.py"),
+    );
+    let check = "gfx=gfx1010,gfx90a:xnack- python3 check.py no-llvm out";
+    let ran = site.sh(&format!(
+        "mkdir out; touch out/{{Kernels.so-000-gfx{{1010,90a}}.hsaco,TensileLibrary_lazy_gfx90a.dat}}; {check}"
+    ));
+    ran.exits(1).says("catalogues are for ['gfx90a']");
+    site.sh(&format!(
+        "touch out/TensileLibrary_lazy_gfx1010.dat; {check}"
+    ))
+    .ok();
+}
+
+#[test]
 fn a_bucket_that_hides_missing_files_is_explained() {
     let server = Server::start(|path| match path {
         "/format" => Reply::Body(b"version = 1".into()),

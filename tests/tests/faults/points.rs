@@ -71,7 +71,8 @@ impl Scenario<'_> {
                 let again = match (*kind, ran.status) {
                     ("kill", None) => format!("rstore {command}"),
                     (_, Some(1)) if ran.stderr.contains("hint: ") => format!("rstore {command}"),
-                    (_, Some(0)) => {
+                    // The bytes are written all the same, so only this shows that it was noticed.
+                    (_, Some(0)) if !ran.stderr.contains("close of a staged file") => {
                         tolerated += 1;
                         String::new()
                     }

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -84,8 +85,15 @@ int open64(const char *path, int flags, ...) {
 
 // Network file systems report a full quota here.
 int close(int fd) {
-  int was_written = is_written_file(fd), result = syscall(SYS_close, fd);
-  return was_written && fails(__func__, NEEDS_NONE) ? -1 : result;
+  char link[32], path[4096] = "";
+  int was_written = is_written_file(fd);
+  if (was_written) {
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    syscall(SYS_readlink, link, path, sizeof path - 1);
+  }
+  const char *call = strstr(path, "/store/.tmp-") ? "close of a staged file" : "close";
+  int result = syscall(SYS_close, fd);
+  return was_written && fails(call, NEEDS_NONE) ? -1 : result;
 }
 
 int linkat(int a, const char *from, int b, const char *to, int flags) {
