@@ -17,7 +17,7 @@ fn a_disk_that_fills_up_at_any_point_loses_nothing() {
                  work() {{ rstore add large && rstore pull $(cat new.name) {FROM} && rstore profile install .#app; }}
                  for room in {steps}; do
                    mount -o remount,{limit}=$room none s
-                   if work 2> said; then test $(s/profiles/default/bin/app) = one; exec rstore verify; fi
+                   if work 2> said; then test $(s/profiles/default/bin/app) = one; rstore verify; exit; fi
                    grep -E 'No space left|room' said || {{ cat said; exit 1; }}
                    test ! -e s/format || rstore verify
                  done

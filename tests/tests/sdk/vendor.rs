@@ -38,9 +38,8 @@ fn debians_hip_runtime_runs_from_one_object() {
 const AS_AMD_SHIPS_IT: &str = r#"
     top=$PWD/root/opt/rocm-6.4.3; mkdir -p $top/lib/sysdeps
     rsync -a --copy-unsafe-links --chmod=u+w --exclude '*.cfg' --exclude share/rstore --exclude 'rocm*.pc' \
-      --exclude /bin --exclude /llvm --exclude '/lib/llvm/bin/llvm-*' --exclude '*.a' $rocm/ $top
+      --exclude /bin --exclude /llvm --exclude '/lib/llvm/bin/llvm-*' $rocm/ $top
     mkdir $top/bin; cp $(rstore build --no-link hipcc $options)/bin/{hipcc,hipconfig} $top/bin
-    cp $rocm/lib/llvm/lib/libomptarget*.a $top/lib/llvm/lib 2> /dev/null || true
     cp $rocm/llvm/bin/llvm-objcopy $top/lib/llvm/bin
     for library in $(ldd $rocm/lib/*.so $rocm/llvm/bin/{clang,lld} | grep -o "$RSTORE_ROOT/[^ :]*" | sort -u); do
       find $top -name $(basename $library) | grep -q . || cp $library $top/lib/sysdeps
