@@ -57,6 +57,17 @@ impl LockedProfile<'_> {
         {
             return Ok(current);
         }
+        // A change that failed at its last step is finished, or each try would add a generation.
+        let no_collection = self.store.pause_collection()?;
+        if let Some(last) = self.numbers()?.pop()
+            && let Ok(last) = self.generation(last)
+            && last.replaced.is_none()
+            && !last.retired
+            && (&last.members, last.parent) == (&members, self.current_number()?)
+        {
+            return self.switch(last.number);
+        }
+        drop(no_collection);
         let object = self.store.add_tree(&merge::merge(self.store, &members)?)?;
         self.append(object, members, command, None)
     }
