@@ -12,10 +12,13 @@ _TENSILE_TOOLS = conda(
     specs = ["joblib", "msgpack-cxx", "msgpack-python", "python=3.12", "pyyaml", "rich"],
 )
 
-_SOURCE_GEMM = {"cmake": {"BUILD_WITH_TENSILE": "OFF"}, "time": "2h"}
+# Three of its files in four hold no kernel.
+_HOST_FIRST = {"CMAKE_CXX_COMPILER_LAUNCHER": "python3;%s" % source("//scripts/host_first.py")}
+
+_SOURCE_GEMM = {"cmake": _HOST_FIRST | {"BUILD_WITH_TENSILE": "OFF"}, "time": "2h"}
 
 _TENSILE = {
-    "cmake": {
+    "cmake": _HOST_FIRST | {
         "BUILD_WITH_TENSILE": "ON",
         "BUILD_WITH_HIPBLASLT": "OFF",
         "BUILD_WITH_PIP": "OFF",
