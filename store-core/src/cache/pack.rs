@@ -16,7 +16,8 @@ use crate::{IoContext, Manifest, ObjectId, Result, Store};
 const PACK_SIZE: usize = 16 << 20;
 /// Chunks that are compressed at a time, on all cores.
 const BATCH: usize = 32;
-pub(super) const LEVEL: i32 = 3;
+/// On toolchains, level 3 saves under 4% more and takes 65% longer.
+pub(super) const LEVEL: i32 = 2;
 
 type Plain = (Digest, Vec<u8>);
 /// Its pack and offset are not known yet.
