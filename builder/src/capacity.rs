@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
@@ -58,10 +59,10 @@ impl Share<'_> {
         let mut in_use = self.capacity.in_use();
         let mut jobs = self.capacity.cores / in_use.builds;
         let others = in_use.memory - self.memory();
-        if self.memory_per_job > 0 {
+        if let Some(per_job) = NonZeroU64::new(self.memory_per_job) {
             let all = *self.capacity.memory;
             let free = (all / in_use.builds as u64).min(all.saturating_sub(others));
-            jobs = jobs.min((free / self.memory_per_job) as usize);
+            jobs = jobs.min((free / per_job) as usize);
         }
         self.jobs = self.jobs.max(jobs).max(1);
         in_use.memory = others + self.memory();
