@@ -98,7 +98,7 @@ impl Advice for Error {
             }
             Self::Sandbox { hint, .. } => (*hint).to_owned(),
             Self::Download { .. } => {
-                "check the network and the pin, or name a mirror under [mirrors] in the store's config.toml".to_owned()
+                "check the network and the pin (`rstore lock --update` renews a lock's), or name a mirror under [mirrors] in the store's config.toml".to_owned()
             }
             Self::Cancelled => "the same command goes on where it was".to_owned(),
             Self::NoSlurm(_) => "run this on a host from which jobs are submitted".to_owned(),

@@ -147,10 +147,15 @@ pub(super) fn lock(
     }
     let is_offered = |need: &Need| resolver.offers(need).next().is_some();
     let wanted: Vec<Need> = request.names.iter().map(|name| Need::typed(name)).collect();
-    if let Some(Need { name, .. }) = wanted.iter().find(|need| !is_offered(need)) {
-        let hint = did_you_mean(name, packages.iter().map(|it| it.name.as_str()));
-        let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
-        return Err(format!("no repository has a package {name:?}{hint}").into());
+    let unknown: Vec<String> = (wanted.iter().filter(|need| !is_offered(need)))
+        .map(|Need { name, .. }| {
+            let hint = did_you_mean(name, packages.iter().map(|it| it.name.as_str()));
+            let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+            format!("no repository has a package {name:?}{hint}")
+        })
+        .collect();
+    if !unknown.is_empty() {
+        return Err(unknown.join("\n  ").into());
     }
     let common = resolver.close(Chosen::new(), &wanted)?;
 

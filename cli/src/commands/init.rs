@@ -74,6 +74,14 @@ pub fn run(context: &Context, args: Args) -> Result {
         .options
         .iter()
         .filter(|(name, value)| *name == "gfx" || recipes.defaults[*name] != **value);
+    let is_for_sources = |name: &&String| !["gfx", "host_gcc"].contains(&name.as_str());
+    let for_sources = chosen.clone().map(|(name, _)| name).find(is_for_sources);
+    if let (Some(_), Some(name)) = (args.vendor, for_sources) {
+        return Err(CommandError::wrong_request(format!(
+            "vendor packages have no option {name:?}"
+        ))
+        .hint("with --vendor, give only --gfx and --set host_gcc="));
+    }
     let defaults: String = chosen
         .map(|(name, value)| format!(", {name} = {}", json!(value.to_string())))
         .collect();

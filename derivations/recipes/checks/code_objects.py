@@ -25,6 +25,15 @@ def ask(tool: str, *words: str | Path) -> str:
     return subprocess.check_output([arguments.llvm / tool, *words], text=True)
 
 
+def unpadded(bundle: bytes) -> bytes:
+    """The bundler takes the padding after a compressed bundle for damage."""
+    if not bundle.startswith(b"CCOB"):
+        return bundle
+    version = int.from_bytes(bundle[4:6], "little")
+    size = bundle[8:12] if version == 2 else bundle[8:16]
+    return bundle[: int.from_bytes(size, "little")]
+
+
 def in_bundles(file: Path, scratch: Path) -> list[set[str]]:
     """HIP leaves a bundle, perhaps compressed, for each source file."""
     ask("llvm-objcopy", "-O", "binary", "-j", ".hip_fatbin", file, scratch)
@@ -35,7 +44,7 @@ def in_bundles(file: Path, scratch: Path) -> list[set[str]]:
     starts = [at for at in aligned if section.startswith(BUNDLE_MAGIC, at)]
     found: list[set[str]] = []
     for start, end in zip(starts, [*starts[1:], len(section)], strict=True):
-        scratch.write_bytes(section[start:end])
+        scratch.write_bytes(unpadded(section[start:end]))
         said = ask("clang-offload-bundler", "--list", "--type=o", f"--input={scratch}")
         found.append(set(TARGET.findall(said)))
     return found

@@ -24,6 +24,6 @@ pub fn read(bytes: &[u8]) {
     // A pack's chunk, which the first two bytes give a size.
     if let Some((size, packed)) = bytes.split_first_chunk() {
         let size = u16::from_le_bytes(*size);
-        assert!(expand(packed, size.into()).map_or(true, |plain| plain.len() == size.into()));
+        assert!(expand(packed, size.into()).map_or(true, |plain| plain.len() == usize::from(size)));
     }
 }

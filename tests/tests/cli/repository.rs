@@ -79,7 +79,7 @@ fn rpms_are_resolved_with_their_needs_and_kernels_follow_the_gfx_set() {
     assert_eq!(planned(site, ""), "blas-1 drm-1 runtime-2 sdk-1");
 
     for (wanted, cause) in [
-        (r#"packages = ["sdkk"]"#, "did you mean `sdk`?"),
+        (r#"packages = ["other", "sdkk"]"#, "did you mean `sdk`?"),
         (
             r#"packages = ["runtime=3"]"#,
             "no repository has that version",
@@ -177,6 +177,9 @@ fn init_writes_a_vendor_recipe_that_asks_for_its_lock() {
     assert!(site.read("rstore.star").contains("/6.4/main"));
     let build = site.rstore("build .#rocm").exits(2);
     build.says("there is no ").says("rocm-vendor-6.4.0.lock");
+    site.rstore("init other --vendor 6.4 --set llvm=prebuilt")
+        .exits(2)
+        .says("no option \"llvm\"");
     site.rstore("init other --vendor latest")
         .exits(2)
         .says("6.4.1");

@@ -32,10 +32,15 @@ fn with_own_library() -> Sdk {
              __global__ void twice(float *values) { values[threadIdx.x] *= 2; }
              extern \"C\" int scale(float *values, int count) { if (count) twice<<<1, count>>>(values); return 7; }",
         ),
+        // A second file's bundle follows padding.
+        (
+            "scale/half.cpp",
+            "#include <hip/hip_runtime.h>\n__global__ void halve(float *values) { *values /= 2; }",
+        ),
         (
             "scale/CMakeLists.txt",
             "cmake_minimum_required(VERSION 3.21)\nproject(scale CXX)\nfind_package(hip REQUIRED)
-             add_library(scale scale.cpp)\ntarget_link_libraries(scale PRIVATE hip::device)
+             add_library(scale scale.cpp half.cpp)\ntarget_link_libraries(scale PRIVATE hip::device)
              install(TARGETS scale)\ninstall(FILES scale.h DESTINATION include)",
         ),
     ] {

@@ -47,6 +47,7 @@ const AS_AMD_SHIPS_IT: &str = r#"
     chmod -R u+w $top
     grep -rlIZ $RSTORE_ROOT $top | xargs -0r sed -Ei "s|$RSTORE_ROOT/store/[^/\" ]*|/opt/rocm-6.4.3|g"
     printf '#!/bin/sh\nls /opt/rocm/bin/hipcc /opt/rocm-6.4.3/lib/llvm\nflag=-I/opt/rocm/include; ls ${flag#-I}\n' > $top/bin/where; chmod +x $top/bin/where
+    gcc -shared -nostdlib -Wl,-rpath,/opt/rocm-6.4.3/lib -xc /dev/null -o $top/lib/libalone.so
     mkdir $top/kernels; touch $top/kernels/{gfx90a,gfx942}
     rpmbuild -bb --quiet --buildroot $PWD/root -D "_rpmdir $PWD/repo" rocm.spec; createrepo_c repo"#;
 
@@ -119,6 +120,7 @@ fn the_sdk_as_rpms_compiles_beside_the_default_stack_and_in_a_cray_module() {
          rstore module -p v$p --dir lua --cray --easybuild; rstore module -p $p --dir lua
          {lmod}; set -x; module load $p; module load v$p
          vendor=$(dirname $(realpath $ROCM_PATH/site)); grep ours $vendor/site; where; test $(ls $vendor/kernels) = gfx90a
+         readelf -d $vendor/lib/libalone.so | grep -F 'rpath: [$ORIGIN]'
          test $CRAY_ROCM_VERSION = 6.4.3 -a $EBROOTAMD_COMGR = $ROCM_PATH -a -e $ROCM_PATH/lib/pkgconfig/$PE_PKGCONFIG_LIBS.pc
          g++ $CRAY_ROCM_INCLUDE_OPTS hip_host.cpp $CRAY_ROCM_POST_LINK_OPTS -o host; ./host
          {LOOK_ALIKE} (export {}; {HIPCC_AND_OPENMP})
