@@ -15,7 +15,7 @@ _TENSILE_TOOLS = conda(
 # Three of its files in four hold no kernel.
 _HOST_FIRST = {"CMAKE_CXX_COMPILER_LAUNCHER": "python3;%s" % source("//scripts/host_first.py")}
 
-_SOURCE_GEMM = {"cmake": _HOST_FIRST | {"BUILD_WITH_TENSILE": "OFF"}, "time": "2h"}
+_SOURCE_GEMM = {"cmake": _HOST_FIRST | {"BUILD_WITH_TENSILE": "OFF"}, "time": "45min"}
 
 _TENSILE = {
     "cmake": _HOST_FIRST | {
