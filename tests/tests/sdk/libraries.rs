@@ -71,7 +71,8 @@ fn a_sites_library_with_kernels_builds_with_either_compiler() {
          cp -L $ROCM_PATH/lib/libscale.so .",
     )
     .ok();
-    assert_eq!(sdk.code_objects("libscale.so"), ["gfx1100", "gfx90a"]);
+    let one_per_target_and_file = ["gfx1100", "gfx1100", "gfx90a", "gfx90a"];
+    assert_eq!(sdk.code_objects("libscale.so"), one_per_target_and_file);
 }
 
 #[test]
