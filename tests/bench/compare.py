@@ -144,7 +144,7 @@ def compare(rounds: int) -> None:
 def scale() -> None:
     files = "for n in $(seq {}); do mkdir -p t/$n; seq ${{n}}000 ${{n}}999 | split -l1 -a3 - t/$n/; done"
     large = "mkdir t; head -c {}G /dev/urandom > t/large"
-    print("| Work | Seconds | Memory, MiB |\n|---|---|---|")
+    print("| Work | Seconds | Memory, MiB | Copy and sync, s |\n|---|---|---|---|")
     for name, usual, prepare, script in [
         ("{} builds", 1000, "", BUILD_R + " --set count={}"),
         ("add {},000 files", 100, files, "rstore add t"),
@@ -152,9 +152,10 @@ def scale() -> None:
     ]:
         for size in (usual, usual * 10):
             seconds, memory = timed(
-                "clear r t; " + prepare.format(size), script.format(size)
+                "clear r t copy; " + prepare.format(size), script.format(size)
             )
-            print(f"| {name.format(size)} | {seconds:.1f} | {memory} |")
+            floor = f"{timed('', 'tree=t copy')[0]:.1f}" if prepare else ""
+            print(f"| {name.format(size)} | {seconds:.1f} | {memory} | {floor} |")
 
 
 def main() -> None:
