@@ -4,10 +4,9 @@ These take hours, so they share no text with the other recipes, and they install
 A test pins their build keys.
 """
 
-load("//bootstrap.star", "CLANG_FLAGS", "ENV", "GCC_TRIPLE", "LINKS", "SHELL", "TRIPLE", "cxx_runtime", "gcc")
-load("//releases.star", "stack_meta")
+load("//bootstrap.star", "CLANG_FLAGS", "GCC_TRIPLE", "TRIPLE", "cxx_runtime", "gcc")
+load("//llvm/batches.star", "cmake_flags", "in_batches", "long_build", "unpack")
 
-_LAUNCHER = source("batch.py")
 _CLASHES = source("clashes.txt")
 _STAGE2_CLASHES = source("clashes-stage2.txt")
 
@@ -17,11 +16,7 @@ _BOTH_STAGES = {
     "CMAKE_PREFIX_PATH": f"{cxx_runtime}",
     "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",
     "CMAKE_INSTALL_RPATH": f"$ORIGIN/../lib;{cxx_runtime}/lib",
-    # Batches parse each header once for many files. See batch.py.
-    "CMAKE_UNITY_BUILD": "ON",
-    "CMAKE_UNITY_BUILD_BATCH_SIZE": "32",
-    "CMAKE_C_COMPILER_LAUNCHER": f"python3;{_LAUNCHER}",
-    "CMAKE_CXX_COMPILER_LAUNCHER": f"python3;{_LAUNCHER}",
+} | in_batches(32) | {
     "LLVM_ENABLE_PROJECTS": "clang;lld",
     "LLVM_HOST_TRIPLE": TRIPLE,
     "LLVM_APPEND_VC_REV": "OFF",
@@ -53,22 +48,8 @@ _UNUSED_CLANG_FOLDERS = [
     "Interpreter", "Refactoring", "StaticAnalyzer", "Syntax", "Transformer",
 ]
 
-def _flags(options):
-    return " \\\n  ".join(["'-D%s=%s'" % (key, value.replace("'", "'\\''")) for key, value in options.items()])
-
 def _unpack(release, change):
-    src = change.get("source", release.sources["llvm"])
-    patches = "".join([f"patch -d source -p1 --batch < {patch}\n" for patch in change.get("patches", [])])
-    return f"""
-rm -rf source && mkdir source
-if [ -d {src} ]; then
-  cp -r --no-preserve=mode {src}/. source
-else
-  tar -xf {src} -C source --strip-components=1 --no-same-owner --wildcards --no-wildcards-match-slash \\
-    --exclude='*/*/test' --exclude='*/*/unittests' \\
-    '*/llvm' '*/clang' '*/lld' '*/cmake' '*/third-party' '*/libunwind' '*/compiler-rt'
-fi
-{patches}
+    return unpack(release, change, ["llvm", "clang", "lld", "cmake", "third-party", "libunwind", "compiler-rt"]) + """\
 # CMake does not batch a file that has flags of its own, which LLVM gives to every file
 # of a library that holds any C.
 grep -q 'set(update_src_props ON)' source/llvm/cmake/modules/AddLLVM.cmake
@@ -81,21 +62,9 @@ def _only_tools(project, prefix, kept):
     return f"""$(ls source/{project}/tools | grep -Evx '{kept}|CMakeLists.txt' | tr a-z- A-Z_ |
     sed 's/.*/-D{prefix}_TOOL_&_BUILD=OFF/')"""
 
-def _stage(release, name, description, compiler, memory, time, **rest):
-    return derivation(
-        name = name,
-        shell = SHELL,
-        links = LINKS,
-        # File times are constant, so ccache must know the compiler by its hash.
-        env = ENV | {"CCACHE_COMPILERCHECK": f"string:{compiler}"},
-        resources = {"memory": memory, "time": time},
-        meta = stack_meta(release) | {"version": release.llvm, "license": "Apache-2.0 WITH LLVM-exception", "description": description},
-        **rest
-    )
-
 def llvm_stage1(release, gfx, change, checks):
     major = release.major
-    flags = _flags(_BOTH_STAGES | {
+    flags = cmake_flags(_BOTH_STAGES | {
         "CMAKE_C_COMPILER": f"{gcc}/bin/{GCC_TRIPLE}-gcc",
         "CMAKE_CXX_COMPILER": f"{gcc}/bin/{GCC_TRIPLE}-g++",
         # It compiles one program, so more optimisation would not pay for itself.
@@ -107,7 +76,7 @@ def llvm_stage1(release, gfx, change, checks):
         "LLVM_ENABLE_ZSTD": "OFF",
         "CLANG_PLUGIN_SUPPORT": "OFF",
     })
-    return _stage(
+    return long_build(
         release,
         name = "llvm-stage1",
         description = "The clang and lld that compile stage 2, compiled by GCC",
@@ -143,7 +112,7 @@ def llvm_stage2(release, stage1, gfx, change, checks):
         "CMAKE_C_FLAGS_RELEASE": "-O2 -DNDEBUG -w",
         "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG -w",
     }
-    flags = _flags(_BOTH_STAGES | compilers | {
+    flags = cmake_flags(_BOTH_STAGES | compilers | {
         "LLVM_TARGETS_TO_BUILD": "X86;AMDGPU;NVPTX",
         "LLVM_NATIVE_TOOL_DIR": f"{stage1}/bin",
         "LLVM_USE_LINKER": "lld",
@@ -152,7 +121,7 @@ def llvm_stage2(release, stage1, gfx, change, checks):
         # For compressed code objects.
         "LLVM_ENABLE_ZSTD": "FORCE_ON",
     } | change.get("cmake", {}))
-    runtime_flags = _flags(compilers | {
+    runtime_flags = cmake_flags(compilers | {
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_FIND_USE_CMAKE_SYSTEM_PATH": "OFF",
         "CMAKE_C_COMPILER_TARGET": TRIPLE,
@@ -167,7 +136,7 @@ def llvm_stage2(release, stage1, gfx, change, checks):
     probes = ["offload-arch"] if major >= 21 else ["amdgpu-arch", "nvptx-arch"]
     clang_tools = _only_tools("clang", "CLANG", _CLANG_TOOLS + probes)
     unused = "|".join(_UNUSED_CLANG_FOLDERS)
-    return _stage(
+    return long_build(
         release,
         name = "llvm-stage2",
         description = "clang, lld and the LLVM tools and libraries, compiled by stage 1",

@@ -1,0 +1,47 @@
+"""What the builds that take hours have in common. A change here costs every user those hours."""
+
+load("//bootstrap.star", "ENV", "LINKS", "SHELL")
+load("//releases.star", "stack_meta")
+
+_LAUNCHER = source("batch.py")
+
+def in_batches(size):
+    """CMake options that parse each header once for `size` files. See batch.py."""
+    return {
+        "CMAKE_UNITY_BUILD": "ON",
+        "CMAKE_UNITY_BUILD_BATCH_SIZE": str(size),
+        "CMAKE_C_COMPILER_LAUNCHER": f"python3;{_LAUNCHER}",
+        "CMAKE_CXX_COMPILER_LAUNCHER": f"python3;{_LAUNCHER}",
+    }
+
+def cmake_flags(options):
+    return " \\\n  ".join(["'-D%s=%s'" % (key, value.replace("'", "'\\''")) for key, value in options.items()])
+
+def unpack(release, change, folders):
+    """Shell text that puts these top folders of LLVM's source, with a site's `change`, into `source`."""
+    src = change.get("source", release.sources["llvm"])
+    patches = "".join([f"patch -d source -p1 --batch < {patch}\n" for patch in change.get("patches", [])])
+    members = " ".join([f"'*/{folder}'" for folder in folders])
+    return f"""
+rm -rf source && mkdir source
+if [ -d {src} ]; then
+  cp -r --no-preserve=mode {src}/. source
+else
+  tar -xf {src} -C source --strip-components=1 --no-same-owner --wildcards --no-wildcards-match-slash \\
+    --exclude='*/*/test' --exclude='*/*/unittests' \\
+    {members}
+fi
+{patches}
+"""
+
+def long_build(release, name, description, compiler, memory, time, **rest):
+    return derivation(
+        name = name,
+        shell = SHELL,
+        links = LINKS,
+        # File times are constant, so ccache must know the compiler by its hash.
+        env = ENV | {"CCACHE_COMPILERCHECK": f"string:{compiler}"},
+        resources = {"memory": memory, "time": time},
+        meta = stack_meta(release) | {"version": release.llvm, "license": "Apache-2.0 WITH LLVM-exception", "description": description},
+        **rest
+    )
