@@ -43,6 +43,16 @@ def clang_settings(host, with_hip, cuda = None):
         [write(f"{triple}.cfg", host) for triple in [TRIPLE, GCC_TRIPLE]],
     )
 
+def flang_settings(host_gcc, device_libs):
+    """To be run in the folder of flang's real path. They hide clang's, some of which flang refuses."""
+    linking = ["-fuse-ld=lld", "-frtlib-add-rpath", "-L<CFGDIR>/../lib", "-Wl,--disable-new-dtags,-rpath,<CFGDIR>/../lib"]
+    settings = (
+        [f"--target={TRIPLE}", f"--rocm-device-lib-path={device_libs}/amdgcn/bitcode"] +
+        ["$" + argument for argument in linking] +
+        (["--gcc-toolchain=" + host_gcc] if host_gcc else [])
+    )
+    return "".join([write(f"{triple}-flang.cfg", settings) for triple in [TRIPLE, GCC_TRIPLE]])
+
 def hip_wrapper(name, program, gfx, clang_prefix):
     """Writes bin/NAME, which runs `program`."""
     targets = ",".join(gfx)

@@ -6,6 +6,7 @@ load("//compilers.star", "check_host_gcc")
 load("//component.star", "rocm_component")
 load("//components/comgr.star", "comgr")
 load("//components/device_libs.star", "device_libs")
+load("//components/flang.star", "flang", "flang_runtime")
 load("//components/hip_runtime.star", "hip_runtime", "hipcc")
 load("//components/libraries.star", "LIBRARIES")
 load("//components/openmp.star", "openmp")
@@ -14,6 +15,7 @@ load("//components/rocm_cmake.star", "rocm_cmake")
 load("//components/rocminfo.star", "rocminfo")
 load("//components/rocr.star", "rocr")
 load("//cuda.star", "capabilities")
+load("//llvm/flang.star", "flang_compiler")
 load("//llvm/llvm.star", "STAGE1_CHECKS", "STAGE2_CHECKS", "llvm")
 load("//llvm/oracle.star", "oracle")
 load("//llvm/prebuilt.star", "prebuilt", "prebuilt_libraries")
@@ -39,7 +41,7 @@ OPTIONS = {
     "components": "",
 }
 
-_CHANGEABLE = ["comgr", "device-libs", "hip-runtime", "hipcc", "llvm", "openmp", "rocr", "rocblas", "rocminfo"] + list(LIBRARIES)
+_CHANGEABLE = ["comgr", "device-libs", "flang-compiler", "flang-runtime", "hip-runtime", "hipcc", "llvm", "openmp", "rocr", "rocblas", "rocminfo"] + list(LIBRARIES)
 
 def _validate(options, rocm, changes):
     if rocm not in RELEASES:
@@ -55,7 +57,7 @@ def _validate(options, rocm, changes):
         if name not in _CHANGEABLE:
             fail("cannot change %r; the components are %s" % (name, ", ".join(_CHANGEABLE)))
         for key in change:
-            keys = ["cmake", "patches", "source"] + ([] if name == "llvm" else ["prepare"])
+            keys = ["cmake", "patches", "source"] + ([] if name in ["llvm", "flang-compiler"] else ["prepare"])
             if key not in keys:
                 fail("a change to %s takes %s, not %r" % (name, ", ".join(keys), key))
     if "llvm" in changes and options.llvm == "prebuilt":
@@ -93,6 +95,10 @@ def stack(options, changes = {}):
     p["hipcc"] = hipcc(s)
     p["hip-runtime"] = hip_runtime(s, p["comgr"], p["rocr"])
     p["rocm-llvm"] = rocm_llvm(installed, p["device-libs"], p["openmp"], p["rocr"])
+    if rocm == "mix":
+        p["flang-compiler"] = flang_compiler(release, s, changes.get("flang-compiler", {}))
+        p["flang-runtime"] = flang_runtime(s, p["flang-compiler"])
+        p["flang"] = flang(installed, p, libraries)
     p["hip"] = hip(s, [p[name] for name in ["device-libs", "comgr", "rocr", "hip-runtime"]], p["hipcc"], p["rocm-llvm"])
     core = [p["rocm-llvm"], p["hip"]]
     if "rocminfo" in release.sources:

@@ -58,6 +58,7 @@ fn every_package_carries_the_gfx_set_and_few_phases_see_it() {
         }
     }
     let expected = [
+        "flang",
         "hip",
         "rocblas",
         "rocm",
@@ -66,6 +67,19 @@ fn every_package_carries_the_gfx_set_and_few_phases_see_it() {
         "rocrand",
     ];
     assert_eq!(seeing, expected);
+}
+
+#[test]
+fn nobody_waits_for_flang_who_did_not_ask_for_it() {
+    let recipes = built_in("gfx90a");
+    let needs_flang = |name: &str| {
+        let needed = recipes.graph.in_order(&[recipes.packages[name]]);
+        needed.contains(&recipes.packages["flang-compiler"])
+    };
+    assert_eq!(
+        ["flang", "rocm-llvm", "rocm", "rocm-libs"].map(needs_flang),
+        [true, false, false, false]
+    );
 }
 
 #[test]
@@ -97,6 +111,7 @@ fn any_spelling_of_cuda_capabilities_is_one_set_that_only_prefixes_carry() {
         ("rocm-llvm", true),
         ("aomp", true),
         ("llvm", false),
+        ("flang-compiler", false),
         ("openmp", false),
         ("build-sdk", false),
     ] {
@@ -125,6 +140,8 @@ fn aomp_adds_what_its_components_need_and_names_a_missing_source() {
         aomp("roctracer").unwrap(),
         aomp("vdi;comgr;roctracer").unwrap()
     );
+    assert_eq!(aomp("pgmath").unwrap(), aomp("flang").unwrap());
+    assert_ne!(aomp("openmp").unwrap(), aomp("flang").unwrap());
     assert_ne!(aomp("openmp").unwrap(), aomp("").unwrap());
     assert!(
         aomp("openmp,extras")

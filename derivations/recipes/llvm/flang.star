@@ -1,0 +1,88 @@
+"""LLVM's Fortran compiler, with as much of MLIR as it links. Like the stages, it installs raw."""
+
+load("//bootstrap.star", "CLANG_FLAGS", "cxx_runtime")
+load("//llvm/batches.star", "cmake_flags", "in_batches", "long_build", "unpack")
+
+_CLASHES = source("clashes-flang.txt")
+
+# Flang asks for every dialect of MLIR, and uses these.
+_DIALECTS = [
+    "AffineDialect", "ArithDialect", "ComplexDialect", "ControlFlowDialect", "DLTIDialect", "FuncDialect",
+    "FuncInlinerExtension", "GPUDialect", "LLVMDialect", "LLVMIRTransforms", "MathDialect", "MemRefDialect",
+    "NVVMDialect", "OpenACCDialect", "OpenMPDialect", "SCFDialect", "VectorDialect",
+]
+
+# Those bring these along, though flang calls nothing in them. If it did, it would not link.
+_UNUSED = [
+    "AMDGPUDialect", "AffineTransforms", "Async.*", "Bufferization.*", "ConvertToLLVMPass", "ExecutionEngineUtils",
+    "FuncTransforms", "GPUTransforms", "GPUUtils", "IndexDialect", "LinalgDialect", "MemRefToLLVM", "MeshDialect",
+    "(NVVM|ROCDL)T.*", "SCFTransforms", "SCFUtils", "SPIRV.*", "ShardingInterface",
+    "SparseTensorDialect", "TargetLLVM", "TensorTransforms", "VectorTransforms", "X86VectorDialect", "XeVMDialect",
+]
+
+def flang_compiler(release, stack, change):
+    llvm, raw, major = stack.llvm, stack.raw_llvm, release.major
+    host = " ".join(CLANG_FLAGS)
+    both = {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_FIND_USE_CMAKE_SYSTEM_PATH": "OFF",
+        "CMAKE_PREFIX_PATH": f"{raw};{cxx_runtime}",
+        "CMAKE_C_COMPILER": f"{llvm}/bin/clang",
+        "CMAKE_CXX_COMPILER": f"{llvm}/bin/clang++",
+        "CMAKE_C_FLAGS": host,
+        "CMAKE_CXX_FLAGS": host,
+        "CMAKE_C_FLAGS_RELEASE": "-O2 -DNDEBUG -w",
+        "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG -w",
+        "CMAKE_OPTIMIZE_DEPENDENCIES": "ON",
+        "LLVM_USE_LINKER": "lld",
+        "LLVM_ENABLE_WARNINGS": "OFF",
+        "MLIR_LINK_MLIR_DYLIB": "OFF",
+    }
+    mlir_flags = cmake_flags(both | in_batches(32) | {"MLIR_INCLUDE_TESTS": "OFF"})
+    flags = cmake_flags(both | in_batches(12) | {
+        "CMAKE_DISABLE_PRECOMPILE_HEADERS": "ON",
+        # It uses this module without including it.
+        "CMAKE_PROJECT_INCLUDE": "CMakePushCheckState",
+        "MLIR_DIR": "/build/mlir/lib/cmake/mlir",
+        "FLANG_INCLUDE_TESTS": "OFF",
+        "FLANG_PLUGIN_SUPPORT": "OFF",
+    } | change.get("cmake", {}))
+    dialects = ";".join(["MLIR" + name for name in _DIALECTS])
+    unused = "MLIR(%s)[.]a" % "|".join(_UNUSED)
+    return long_build(
+        release,
+        name = "flang-compiler",
+        description = "The Fortran compiler, without its runtime",
+        compiler = llvm,
+        memory = "6 GiB",
+        time = "3h",
+        gfx = stack.gfx,
+        variant = stack.variant,
+        phases = {
+            "unpack": unpack(release, change, ["flang", "mlir", "cmake"]),
+            "configure": f"""
+cmake -S source/mlir -B mlir -G Ninja {mlir_flags}
+cat >> mlir/lib/cmake/mlir/MLIRConfig.cmake <<END
+set_property(GLOBAL PROPERTY MLIR_DIALECT_LIBS "{dialects}")
+set_property(GLOBAL PROPERTY MLIR_EXTENSION_LIBS "")
+END
+cmake -S source/flang -B build -G Ninja {flags}
+""",
+            "build": f"""
+export BATCH_CLASHES={_CLASHES}
+ninja -C build -t inputs flang | grep -o 'lib/libMLIR.*[.]a$' > archives
+for archive in $(grep -E '{unused}' archives); do ar rc mlir/$archive; done
+ninja -C mlir mlir-headers $(grep -Ev '{unused}' archives)
+ninja -C build flang module_files
+""",
+            "install": f"""
+mkdir -p $out/bin $out/include/flang
+cp build/bin/flang-{major} $out/bin
+ln -s flang-{major} $out/bin/flang
+cp build/include/flang/{{*.mod,ISO_Fortran_binding.h}} $out/include/flang
+""",
+        },
+        checks = {
+            "compiles": "echo 'use iso_c_binding; print *, c_int; end' > main.f90 && $out/bin/flang -c main.f90",
+        },
+    )
