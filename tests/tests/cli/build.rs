@@ -138,7 +138,9 @@ fn check_names_the_files_that_differ() {
 #[test]
 fn equal_files_are_stored_once_and_readable_whatever_the_umask() {
     let site = Site::new(r#"return {n: make(n, "seq 99 > $out/f") for n in ["a", "b"]}"#);
-    site.sh("umask 077; rstore build .#a .#b -j1").ok();
+    // In turn: even with one job, `b` could be stored before the index knows of `a`.
+    site.sh("umask 077; rstore build .#a && rstore build .#a .#b")
+        .ok();
     let about = |path| site.path(path).metadata().unwrap();
     assert_eq!(about("result/f").ino(), about("result-2/f").ino());
     let modes = ["result/f", "result", "s/store", "s"].map(|path| about(path).mode() & 0o7777);
