@@ -46,7 +46,7 @@ for name in {{,lib/llvm/}}bin/{{,amd}}flang; do ln -s $out/lib/flang/bin/flang $
     return package(
         stack,
         "flang",
-        llvm_meta(stack) | release.notices | {"description": "The Fortran compiler, amdflang, with OpenMP offload. It is experimental, and has not been built yet"},
+        llvm_meta(stack) | release.notices | {"description": "The Fortran compiler, amdflang, with OpenMP offload. This recipe has not been built yet"},
         phases = {
             "install": tree + flang_settings(stack.host_gcc, p["device-libs"]) + gfx_list(stack.gfx) +
                        finish(stack.llvm, search = ["$ORIGIN/../lib", f"{libraries}/lib"], forget = [stack.raw_llvm]),
