@@ -5,26 +5,30 @@ load("//shell.star", "write")
 
 # From the folder of the configuration files to the prefix.
 _TOP = "<CFGDIR>/../../.."
+_LIB = "<CFGDIR>/../lib"
 
 def _quietly(arguments):
     return ["--start-no-unused-arguments"] + arguments + ["--end-no-unused-arguments"]
 
-def on_a_host(major, host_gcc, with_hip):
-    """Clang's settings for host code on a user's machine."""
-    folders = ["<CFGDIR>/../lib"] + ([f"{_TOP}/lib"] if with_hip else [])
+def _when_linking(arguments):
+    """Since version 20, the driver drops a line that starts with `$` unless it links."""
+    return ["$" + argument for argument in arguments]
 
-    # Since version 20, clang drops a line that starts with `$` unless it links.
-    def for_linker(arguments):
-        return ["$" + argument for argument in arguments] if major >= 20 else _quietly(arguments)
-
+def _for_a_host(host_gcc, folders, for_linker, for_search):
     return (
-        [f"--target={TRIPLE}", "-fuse-ld=lld", "-frtlib-add-rpath"] +
+        [f"--target={TRIPLE}"] +
+        for_search(["-fuse-ld=lld", "-frtlib-add-rpath"]) +
         for_linker(["-Wl,--disable-new-dtags"]) +
-        # Clang's own folders come after the host's and after LIBRARY_PATH.
-        _quietly([f"-L{folder}" for folder in folders]) +
+        # The driver's own folders come after the host's and after LIBRARY_PATH.
+        for_search([f"-L{folder}" for folder in folders]) +
         for_linker([f"-Wl,-rpath,{folder}" for folder in folders]) +
         (["--gcc-toolchain=" + host_gcc] if host_gcc else [])
     )
+
+def on_a_host(major, host_gcc, with_hip):
+    """Clang's settings for host code on a user's machine."""
+    folders = [_LIB] + ([f"{_TOP}/lib"] if with_hip else [])
+    return _for_a_host(host_gcc, folders, _when_linking if major >= 20 else _quietly, _quietly)
 
 def check_host_gcc(host_gcc):
     is_plain = all([c.isalnum() or c in "/+-._@" for c in host_gcc.elems()])
@@ -45,12 +49,7 @@ def clang_settings(host, with_hip, cuda = None):
 
 def flang_settings(host_gcc, device_libs):
     """To be run in the folder of flang's real path. They hide clang's, some of which flang refuses."""
-    linking = ["-fuse-ld=lld", "-frtlib-add-rpath", "-L<CFGDIR>/../lib", "-Wl,--disable-new-dtags,-rpath,<CFGDIR>/../lib"]
-    settings = (
-        [f"--target={TRIPLE}", f"--rocm-device-lib-path={device_libs}/amdgcn/bitcode"] +
-        ["$" + argument for argument in linking] +
-        (["--gcc-toolchain=" + host_gcc] if host_gcc else [])
-    )
+    settings = _for_a_host(host_gcc, [_LIB], _when_linking, _when_linking) + [f"--rocm-device-lib-path={device_libs}/amdgcn/bitcode"]
     return "".join([write(f"{triple}-flang.cfg", settings) for triple in [TRIPLE, GCC_TRIPLE]])
 
 def hip_wrapper(name, program, gfx, clang_prefix):

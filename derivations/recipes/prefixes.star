@@ -10,7 +10,7 @@ load("//compilers.star", "clang_settings", "hip_wrapper", "on_a_host")
 load("//cuda.star", "toolkit")
 load("//llvm/llvm.star", "llvm_meta")
 load("//releases.star", "release_of")
-load("//shell.star", "AS_ON_A_HOST", "OFFLOAD_ARCHES", "code_objects", "describe", "gfx_list", "merge", "quote", "replace")
+load("//shell.star", "AS_ON_A_HOST", "OFFLOAD_ARCHES", "code_objects", "describe", "gfx_list", "merge", "offloads", "quote", "replace")
 load("//trials.star", "hip_trial", "openmp_trial")
 
 _PROGRAMS = source("checks")
@@ -43,9 +43,7 @@ def _openmp_check(stack, rocr):
     images = "".join([f"$out/bin/llvm-objdump --offloading sum | grep -E '^arch +{name}$'\n" for name in stack.sm])
     return AS_ON_A_HOST + f"""
 $out/bin/amdclang -O1 -fopenmp {arches} {_PROGRAMS}/sum.c -o sum
-LD_DEBUG=libs ./sum 2> loaded
-grep -F 'calling init: {rocr}/lib/libhsa-runtime64.so' loaded
-""" + code_objects(stack.llvm, "sum") + images
+""" + offloads(stack.llvm, rocr, "sum") + images
 
 def _hipcc_check(stack):
     return AS_ON_A_HOST + f"$out/bin/hipcc {_PROGRAMS}/sine.hip -o sine\n./sine\n" + code_objects(stack.llvm, "sine")

@@ -48,6 +48,13 @@ def code_objects(llvm, files):
     """Fails unless each of `files`, which is shell text, holds code for exactly $gfx."""
     return f"python3 {_CODE_OBJECTS} {llvm}/bin {files}\n"
 
+def offloads(llvm, rocr, program):
+    """Runs an OpenMP program. Fails unless it loads `rocr` and holds code for exactly $gfx."""
+    return f"""\
+LD_DEBUG=libs ./{program} 2> loaded
+grep -F 'calling init: {rocr}/lib/libhsa-runtime64.so' loaded
+""" + code_objects(llvm, program)
+
 def standard_checks(compilers_only = [], build_tools = []):
     """What every output that users get must pass."""
     patterns = " ".join([f"-e {tool}" for tool in [gcc, tools] + build_tools])

@@ -96,7 +96,7 @@ def stack(options, changes = {}):
     p["hip-runtime"] = hip_runtime(s, p["comgr"], p["rocr"])
     p["rocm-llvm"] = rocm_llvm(installed, p["device-libs"], p["openmp"], p["rocr"])
     if rocm == "mix":
-        p["flang-compiler"] = flang_compiler(release, s, changes.get("flang-compiler", {}))
+        p["flang-compiler"] = flang_compiler(s)
         p["flang-runtime"] = flang_runtime(s, p["flang-compiler"])
         p["flang"] = flang(installed, p, libraries)
     p["hip"] = hip(s, [p[name] for name in ["device-libs", "comgr", "rocr", "hip-runtime"]], p["hipcc"], p["rocm-llvm"])

@@ -5,7 +5,7 @@ load("//cmake.star", "cmake_package", "package")
 load("//compilers.star", "flang_settings")
 load("//llvm/llvm.star", "llvm_meta")
 load("//releases.star", "release_of")
-load("//shell.star", "AS_ON_A_HOST", "OFFLOAD_ARCHES", "code_objects", "finish", "gfx_list", "merge", "standard_checks")
+load("//shell.star", "AS_ON_A_HOST", "OFFLOAD_ARCHES", "finish", "gfx_list", "merge", "offloads", "standard_checks")
 
 _SUM = source("//checks/sum.f90")
 
@@ -55,8 +55,6 @@ for name in {{,lib/llvm/}}bin/{{,amd}}flang; do ln -s $out/lib/flang/bin/flang $
             "fortran-offloads": AS_ON_A_HOST + f"""
 $out/bin/amdflang --sysroot={SYSROOT} --gcc-install-dir=$(echo {gcc}/lib/gcc/{GCC_TRIPLE}/*) \\
   -O1 -fopenmp {OFFLOAD_ARCHES} {_SUM} -o sum
-LD_DEBUG=libs ./sum 2> loaded
-grep -F 'calling init: {rocr}/lib/libhsa-runtime64.so' loaded
-""" + code_objects(stack.llvm, "sum"),
+""" + offloads(stack.llvm, rocr, "sum"),
         },
     )

@@ -1,6 +1,6 @@
 """What the builds that take hours have in common. A change here costs every user those hours."""
 
-load("//bootstrap.star", "ENV", "LINKS", "SHELL")
+load("//bootstrap.star", "CLANG_FLAGS", "ENV", "LINKS", "SHELL")
 load("//releases.star", "stack_meta")
 
 _LAUNCHER = source("batch.py")
@@ -12,6 +12,21 @@ def in_batches(size):
         "CMAKE_UNITY_BUILD_BATCH_SIZE": str(size),
         "CMAKE_C_COMPILER_LAUNCHER": f"python3;{_LAUNCHER}",
         "CMAKE_CXX_COMPILER_LAUNCHER": f"python3;{_LAUNCHER}",
+    }
+
+def by_clang(llvm):
+    """CMake options that compile with `llvm`'s clang, against the bootstrap's libraries."""
+    host = " ".join(CLANG_FLAGS)
+    return {
+        "CMAKE_C_COMPILER": f"{llvm}/bin/clang",
+        "CMAKE_CXX_COMPILER": f"{llvm}/bin/clang++",
+        "CMAKE_AR": f"{llvm}/bin/llvm-ar",
+        "CMAKE_RANLIB": f"{llvm}/bin/llvm-ranlib",
+        "CMAKE_ASM_FLAGS": host,
+        "CMAKE_C_FLAGS": host,
+        "CMAKE_CXX_FLAGS": host,
+        "CMAKE_C_FLAGS_RELEASE": "-O2 -DNDEBUG -w",
+        "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG -w",
     }
 
 def cmake_flags(options):

@@ -1,7 +1,8 @@
 """LLVM's Fortran compiler, with as much of MLIR as it links. Like the stages, it installs raw."""
 
-load("//bootstrap.star", "CLANG_FLAGS", "cxx_runtime")
-load("//llvm/batches.star", "cmake_flags", "in_batches", "long_build", "unpack")
+load("//bootstrap.star", "cxx_runtime")
+load("//llvm/batches.star", "by_clang", "cmake_flags", "in_batches", "long_build", "unpack")
+load("//releases.star", "release_of")
 
 _CLASHES = source("clashes-flang.txt")
 
@@ -12,7 +13,7 @@ _DIALECTS = [
     "NVVMDialect", "OpenACCDialect", "OpenMPDialect", "SCFDialect", "VectorDialect",
 ]
 
-# Those bring these along, though flang calls nothing in them. If it did, it would not link.
+# Those bring these along, and they get empty archives. If flang does not link, it needs one of them.
 _UNUSED = [
     "AMDGPUDialect", "AffineTransforms", "Async.*", "Bufferization.*", "ConvertToLLVMPass", "ExecutionEngineUtils",
     "FuncTransforms", "GPUTransforms", "GPUUtils", "IndexDialect", "LinalgDialect", "MemRefToLLVM", "MeshDialect",
@@ -20,19 +21,13 @@ _UNUSED = [
     "SparseTensorDialect", "TargetLLVM", "TensorTransforms", "VectorTransforms", "X86VectorDialect", "XeVMDialect",
 ]
 
-def flang_compiler(release, stack, change):
+def flang_compiler(stack):
+    release, change = release_of(stack), stack.changes.get("flang-compiler", {})
     llvm, raw, major = stack.llvm, stack.raw_llvm, release.major
-    host = " ".join(CLANG_FLAGS)
-    both = {
+    both = by_clang(llvm) | {
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_FIND_USE_CMAKE_SYSTEM_PATH": "OFF",
         "CMAKE_PREFIX_PATH": f"{raw};{cxx_runtime}",
-        "CMAKE_C_COMPILER": f"{llvm}/bin/clang",
-        "CMAKE_CXX_COMPILER": f"{llvm}/bin/clang++",
-        "CMAKE_C_FLAGS": host,
-        "CMAKE_CXX_FLAGS": host,
-        "CMAKE_C_FLAGS_RELEASE": "-O2 -DNDEBUG -w",
-        "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG -w",
         "CMAKE_OPTIMIZE_DEPENDENCIES": "ON",
         "LLVM_USE_LINKER": "lld",
         "LLVM_ENABLE_WARNINGS": "OFF",

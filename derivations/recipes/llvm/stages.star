@@ -4,8 +4,8 @@ These take hours, so they share no text with the other recipes, and they install
 A test pins their build keys.
 """
 
-load("//bootstrap.star", "CLANG_FLAGS", "GCC_TRIPLE", "TRIPLE", "cxx_runtime", "gcc")
-load("//llvm/batches.star", "cmake_flags", "in_batches", "long_build", "unpack")
+load("//bootstrap.star", "GCC_TRIPLE", "TRIPLE", "cxx_runtime", "gcc")
+load("//llvm/batches.star", "by_clang", "cmake_flags", "in_batches", "long_build", "unpack")
 
 _CLASHES = source("clashes.txt")
 _STAGE2_CLASHES = source("clashes-stage2.txt")
@@ -100,18 +100,7 @@ cp -a clang clang++ clang-{major} lld ld.lld llvm-ar llvm-ranlib *-tblgen $out/b
 
 def llvm_stage2(release, stage1, gfx, change, checks):
     major = release.major
-    host = " ".join(CLANG_FLAGS)
-    compilers = {
-        "CMAKE_C_COMPILER": f"{stage1}/bin/clang",
-        "CMAKE_CXX_COMPILER": f"{stage1}/bin/clang++",
-        "CMAKE_AR": f"{stage1}/bin/llvm-ar",
-        "CMAKE_RANLIB": f"{stage1}/bin/llvm-ranlib",
-        "CMAKE_ASM_FLAGS": host,
-        "CMAKE_C_FLAGS": host,
-        "CMAKE_CXX_FLAGS": host,
-        "CMAKE_C_FLAGS_RELEASE": "-O2 -DNDEBUG -w",
-        "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG -w",
-    }
+    compilers = by_clang(stage1)
     flags = cmake_flags(_BOTH_STAGES | compilers | {
         "LLVM_TARGETS_TO_BUILD": "X86;AMDGPU;NVPTX",
         "LLVM_NATIVE_TOOL_DIR": f"{stage1}/bin",
