@@ -77,7 +77,7 @@ impl Builder<'_> {
         let visible = self.store.closure(inputs.iter().chain([output]))?;
         let mut request = self.sandbox_request(job, build, &visible, work)?;
         request.set("out", output.logical_path());
-        request.set("gfx", &build.gfx);
+        request.set("gfx", build.checked_gfx());
         Ok(request)
     }
 }

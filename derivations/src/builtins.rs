@@ -181,6 +181,7 @@ pub(crate) fn recipe_functions(globals: &mut GlobalsBuilder) {
         #[starlark(require = named)] links: Option<Texts<'v>>,
         #[starlark(require = named)] checks: Option<Texts<'v>>,
         #[starlark(require = named, default = NoneOr::None)] gfx: NoneOr<UnpackList<String>>,
+        #[starlark(require = named, default = false)] checks_ignore_gfx: bool,
         #[starlark(require = named)] variant: Option<Value<'v>>,
         #[starlark(require = named)] meta: Option<Strings>,
         #[starlark(require = named)] resources: Option<Strings>,
@@ -212,6 +213,7 @@ pub(crate) fn recipe_functions(globals: &mut GlobalsBuilder) {
                 .collect(),
             checks: templates(checks, check_step_name)?.into_iter().collect(),
             gfx: gfx.unwrap_or_default(),
+            checks_ignore_gfx,
             variant: variant.map(read_variant).transpose()?.unwrap_or_default(),
             resources: read_resources(resources.unwrap_or_default())?,
         };

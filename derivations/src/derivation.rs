@@ -45,6 +45,9 @@ pub struct Build {
     pub phases: Vec<Phase<Template>>,
     pub checks: BTreeMap<String, Template>,
     pub gfx: GfxSet,
+    /// The checks pass once for every gfx set, so a new GPU does not need the output at hand.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) checks_ignore_gfx: bool,
     pub variant: BTreeMap<String, String>,
     #[serde(skip)]
     pub resources: Resources,
@@ -152,10 +155,17 @@ impl Build {
             .collect()
     }
 
+    /// The targets that the checks are given.
+    pub fn checked_gfx(&self) -> GfxSet {
+        match self.checks_ignore_gfx {
+            true => GfxSet::default(),
+            false => self.gfx.clone(),
+        }
+    }
+
     pub fn check_keys(&self, output: &ObjectId, path_of: PathOf<'_>) -> BTreeMap<String, CheckKey> {
-        let shell = self.shell.render(path_of);
-        let key =
-            |script: &Template| CheckKey::of(&(&shell, script.render(path_of), output, &self.gfx));
+        let (shell, gfx) = (self.shell.render(path_of), self.checked_gfx());
+        let key = |script: &Template| CheckKey::of(&(&shell, script.render(path_of), output, &gfx));
         self.checks
             .iter()
             .map(|(name, script)| (name.clone(), key(script)))

@@ -43,6 +43,21 @@ fn the_stages_build_keys_are_pinned() {
 }
 
 #[test]
+fn a_new_gpu_does_not_check_the_stages_again() {
+    let keys = |gfx, name: &str| {
+        let recipes = built_in(gfx);
+        let build = recipes.graph[recipes.packages[name]].as_build().unwrap();
+        let output = format!("{}-out", "0".repeat(32)).parse().unwrap();
+        build.check_keys(&output, &|input| key(&recipes, input))
+    };
+    let same = |name| keys("gfx90a", name) == keys("gfx1100", name);
+    assert_eq!(
+        ["llvm-stage1", "llvm-stage2", "llvm"].map(same),
+        [true, true, false]
+    );
+}
+
+#[test]
 fn every_package_carries_the_gfx_set_and_few_phases_see_it() {
     let (one, other) = (built_in("gfx90a"), built_in("gfx1100"));
     let by_name = |recipes: &Recipes, name: &str| {

@@ -56,6 +56,8 @@ def long_build(release, name, description, compiler, memory, time, **rest):
         links = LINKS,
         # File times are constant, so ccache must know the compiler by its hash.
         env = ENV | {"CCACHE_COMPILERCHECK": f"string:{compiler}"},
+        # Or a new GPU would build it again wherever it has been collected or was never pulled.
+        checks_ignore_gfx = True,
         resources = {"memory": memory, "time": time},
         meta = stack_meta(release) | {"version": release.llvm, "license": "Apache-2.0 WITH LLVM-exception", "description": description},
         **rest

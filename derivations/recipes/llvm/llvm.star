@@ -1,6 +1,6 @@
 """The LLVM that users get and that builds the components: stage 2's, or the prebuilt one."""
 
-load("//bootstrap.star", "CLANG_FLAGS", "GCC_TRIPLE", "TRIPLE")
+load("//bootstrap.star", "CLANG_FLAGS", "GCC_TRIPLE", "TRIPLE", "cxx_runtime")
 load("//cmake.star", "package")
 load("//libraries.star", "system_libraries")
 load("//releases.star", "release_of")
@@ -27,11 +27,12 @@ done
 """,
 }
 
-STAGE2_CHECKS = _COMPILER_CHECKS | {
+STAGE2_CHECKS = STAGE1_CHECKS | {
     "llvm-config": f"""
 $out/bin/clang -c {_HOST} $($out/bin/llvm-config --cflags) {_TARGETS} -o targets.o
-$out/bin/clang++ {_HOST} -fuse-ld=lld targets.o $($out/bin/llvm-config --ldflags) \\
-  $($out/bin/llvm-config --link-static --system-libs --libs all)
+libraries=$($out/bin/llvm-config --link-static --system-libs --libs all)
+# A host has zlib and zstd on its linker's path.
+$out/bin/clang++ {_HOST} -fuse-ld=lld targets.o $($out/bin/llvm-config --ldflags) -L{cxx_runtime}/lib $libraries
 ./a.out
 """,
 }

@@ -101,6 +101,23 @@ fn links_pins_and_build_inputs_keep_things_and_say_so() {
 }
 
 #[test]
+fn a_new_gpu_leaves_a_collected_input_alone_if_its_checks_ignore_gfx() {
+    for (ignore, check, built) in [("True", "-z", json!([])), ("False", "-n", json!(["stage"]))] {
+        let site = Site::new(&format!(
+            r#"
+            stage = make("stage", "echo > $out/f", gfx = options.gfx, checks_ignore_gfx = {ignore},
+                         checks = {{"sees": 'test {check} "$gfx"'}})
+            return {{"app": make("app", "cat %s/f > $out/g" % stage, gfx = options.gfx)}}
+            "#
+        ));
+        site.sh("rstore build .#app && rstore gc --build-inputs")
+            .ok();
+        let report = site.rstore("build .#app --gfx gfx1100 --json").json();
+        assert_eq!(report["built"], built);
+    }
+}
+
+#[test]
 fn a_link_that_cannot_be_read_keeps_its_object() {
     let site = Site::new(SAY);
     let script = "mkdir home; (cd home; rstore build ..#say >&2); chmod 0 home; rstore gc --json; chmod 755 home";
