@@ -37,7 +37,7 @@ fn the_stages_build_keys_are_pinned() {
         keys,
         [
             "uraf73fsl433pnjlnq85icsf38nl4q3i",
-            "obtr4lnr0tpj4vllblhd6c5ok51gcj6n"
+            "hj8gvmo6eaasb0gm2gm7cst3qg06sl9e"
         ]
     );
 }
