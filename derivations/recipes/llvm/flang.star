@@ -17,7 +17,7 @@ _DIALECTS = [
 _UNUSED = [
     "AMDGPUDialect", "AffineTransforms", "Async.*", "Bufferization.*", "ConvertToLLVMPass", "ExecutionEngineUtils",
     "FuncTransforms", "GPUTransforms", "GPUUtils", "IndexDialect", "LinalgDialect", "MemRefToLLVM", "MeshDialect",
-    "(NVVM|ROCDL)T.*", "SCFTransforms", "SCFUtils", "SPIRV.*", "ShardingInterface",
+    "(NVVM|ROCDL)T.*", "SCFUtils", "SPIRV.*", "ShardingInterface",
     "SparseTensorDialect", "TargetLLVM", "TensorTransforms", "VectorTransforms", "X86VectorDialect", "XeVMDialect",
 ]
 
@@ -67,7 +67,9 @@ cmake -S source/flang -B build -G Ninja {flags}
 export BATCH_CLASHES={_CLASHES}
 ninja -C build -t inputs flang | grep -o 'lib/libMLIR.*[.]a$' > archives
 for archive in $(grep -E '{unused}' archives); do ar rc mlir/$archive; done
-ninja -C mlir mlir-headers $(grep -Ev '{unused}' archives)
+# Flang includes the headers of every dialect, and the target mlir-headers has only some.
+ninja -C mlir -t targets all | grep -o '^include/[^:]*[.]inc' > headers
+ninja -C mlir $(cat headers) $(grep -Ev '{unused}' archives)
 ninja -C build flang module_files
 """,
             "install": f"""
