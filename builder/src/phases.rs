@@ -230,12 +230,15 @@ impl Builder<'_> {
         let progress = |state: &State| (state.finished, state.usage.cpu_ms);
         let mut best = None;
         let mut most = own.as_ref().map(progress);
+        let mut why_not = "its environment or a phase that had finished has changed";
         let keys = WorkDir::keys(&area, name)?;
         for key in keys.iter().filter(|key| **key != job.key) {
             let other = WorkDir::of(&area, name, *key);
-            // A directory that is locked belongs to a running build.
-            if let Some(lock) = self.store.try_lock(&key.to_string())?
-                && let Some(state) = other.state().filter(suits)
+            let Some(lock) = self.store.try_lock(&key.to_string())? else {
+                why_not = "the earlier build is still running";
+                continue;
+            };
+            if let Some(state) = other.state().filter(suits)
                 && Some(progress(&state)) > most
             {
                 most = Some(progress(&state));
@@ -247,9 +250,7 @@ impl Builder<'_> {
             return Ok(Some(state));
         }
         if own.is_none() && !keys.is_empty() {
-            self.note(&format!(
-                "{name}: starting afresh, since its environment or a phase that had finished has changed"
-            ));
+            self.note(&format!("{name}: starting afresh, since {why_not}"));
         }
         Ok(own)
     }

@@ -35,6 +35,22 @@ fn a_changed_finished_phase_starts_afresh() {
 }
 
 #[test]
+fn a_running_build_keeps_its_work_and_is_named_as_the_reason() {
+    let site = Site::new(&phases("touch waiting; sleep 600"));
+    let mut build = site.command("build .#a");
+    let mut building = build.stderr(Stdio::null()).spawn().unwrap();
+    let waiting = || site.sh("find s/work -name waiting").stdout;
+    wait_until("the phase sleeps", || !waiting().is_empty());
+    let before = waiting();
+    site.recipes(&phases("true"));
+    let (ran, after) = (site.rstore("build .#a --resume"), waiting());
+    building.kill().unwrap();
+    building.wait().unwrap();
+    ran.ok().says("still running").never_says("has changed");
+    assert_eq!(after, before);
+}
+
+#[test]
 fn fresh_discards_the_work_and_a_shell_can_mend_it() {
     let site = Site::new(&phases("test -e mended"));
     let mend = || rstore_tests::run(site.command("shell .#a -c").arg("touch mended")).ok();
