@@ -19,14 +19,13 @@ _USUAL = {
     "libdevice": _part(),
     "openmp": _part(),
     "extras": _part(["aomp-extras"], "ROCm/aomp-extras"),
+    "pgmath": _FLANG,
+    "flang": _FLANG,
+    "flang_runtime": _FLANG,
     "comgr": _part(["comgr"]),
     "rocminfo": _part(["rocminfo"], "ROCm/rocminfo"),
 }
 _ALL = _USUAL | {
-    # Not among the usual ones while it is experimental.
-    "pgmath": _FLANG,
-    "flang": _FLANG,
-    "flang_runtime": _FLANG,
     # CLR has merged both with HIP's runtime.
     "vdi": _part(["comgr", "hip"]),
     "hipvdi": _part(["comgr", "hip"]),

@@ -11,7 +11,7 @@ def _quietly(arguments):
     return ["--start-no-unused-arguments"] + arguments + ["--end-no-unused-arguments"]
 
 def _when_linking(arguments):
-    """Since version 20, the driver drops a line that starts with `$` unless it links."""
+    """Since version 20, the driver drops a line that starts with `$` unless it links. Only -Wl and -l work there."""
     return ["$" + argument for argument in arguments]
 
 def _for_a_host(host_gcc, folders, for_linker, for_search):
@@ -47,9 +47,12 @@ def clang_settings(host, with_hip, cuda = None):
         [write(f"{triple}.cfg", host) for triple in [TRIPLE, GCC_TRIPLE]],
     )
 
-def flang_settings(host_gcc, device_libs):
+def flang_settings(host_gcc, device_libs, cuda):
     """To be run in the folder of flang's real path. They hide clang's, some of which flang refuses."""
-    settings = _for_a_host(host_gcc, [_LIB], _when_linking, _when_linking) + [f"--rocm-device-lib-path={device_libs}/amdgcn/bitcode"]
+    settings = _for_a_host(host_gcc, [_LIB], _when_linking, list) + [f"--rocm-device-lib-path={device_libs}/amdgcn/bitcode"]
+    if cuda:
+        # Flang has no --cuda-path of its own.
+        settings += [f"-B{cuda}/bin", "-Xoffload-linker-nvptx64-nvidia-cuda", f"--cuda-path={cuda}"]
     return "".join([write(f"{triple}-flang.cfg", settings) for triple in [TRIPLE, GCC_TRIPLE]])
 
 def hip_wrapper(name, program, gfx, clang_prefix):

@@ -10,7 +10,7 @@ load("//compilers.star", "clang_settings", "hip_wrapper", "on_a_host")
 load("//cuda.star", "toolkit")
 load("//llvm/llvm.star", "llvm_meta")
 load("//releases.star", "release_of")
-load("//shell.star", "AS_ON_A_HOST", "OFFLOAD_ARCHES", "code_objects", "describe", "gfx_list", "merge", "offloads", "quote", "replace")
+load("//shell.star", "AS_ON_A_HOST", "code_objects", "describe", "gfx_list", "merge", "offloads", "quote", "replace")
 load("//trials.star", "hip_trial", "openmp_trial")
 
 _PROGRAMS = source("checks")
@@ -39,11 +39,7 @@ def _hip_config(stack):
     return replace(config, "DEFINED ENV{ROCM_PATH}", "FALSE") + replace(config, "if(NOT GPU_TARGETS)", targets)
 
 def _openmp_check(stack, rocr):
-    arches = " ".join([OFFLOAD_ARCHES] + ["--offload-arch=" + name for name in stack.sm])
-    images = "".join([f"$out/bin/llvm-objdump --offloading sum | grep -E '^arch +{name}$'\n" for name in stack.sm])
-    return AS_ON_A_HOST + f"""
-$out/bin/amdclang -O1 -fopenmp {arches} {_PROGRAMS}/sum.c -o sum
-""" + offloads(stack.llvm, rocr, "sum") + images
+    return offloads(stack, rocr, f"$out/bin/amdclang {_PROGRAMS}/sum.c")
 
 def _hipcc_check(stack):
     return AS_ON_A_HOST + f"$out/bin/hipcc {_PROGRAMS}/sine.hip -o sine\n./sine\n" + code_objects(stack.llvm, "sine")

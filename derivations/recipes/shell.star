@@ -48,12 +48,16 @@ def code_objects(llvm, files):
     """Fails unless each of `files`, which is shell text, holds code for exactly $gfx."""
     return f"python3 {_CODE_OBJECTS} {llvm}/bin {files}\n"
 
-def offloads(llvm, rocr, program):
-    """Runs an OpenMP program. Fails unless it loads `rocr` and holds code for exactly $gfx."""
-    return f"""\
-LD_DEBUG=libs ./{program} 2> loaded
+def offloads(stack, rocr, compile):
+    """Builds and runs an OpenMP program. Fails unless it loads `rocr` and holds code for the stack's GPUs."""
+    llvm = stack.llvm
+    arches = " ".join(["--offload-arch=${gfx//,/ --offload-arch=}"] + ["--offload-arch=" + name for name in stack.sm])
+    images = "".join([f"{llvm}/bin/llvm-objdump --offloading program | grep -E '^arch +{name}$'\n" for name in stack.sm])
+    return AS_ON_A_HOST + f"""
+{compile} -O1 -fopenmp {arches} -o program
+LD_DEBUG=libs ./program 2> loaded
 grep -F 'calling init: {rocr}/lib/libhsa-runtime64.so' loaded
-""" + code_objects(llvm, program)
+""" + code_objects(llvm, "program") + images
 
 def standard_checks(compilers_only = [], build_tools = []):
     """What every output that users get must pass."""
@@ -68,6 +72,3 @@ def standard_checks(compilers_only = [], build_tools = []):
 AS_ON_A_HOST = "export CCC_OVERRIDE_OPTIONS=%s\n" % quote(" ".join(["#"] + ["^" + flag for flag in CLANG_FLAGS]))
 
 EACH_TARGET = "for target in ${gfx//,/ }; do"
-
-# In HIP mode, clang builds only the first of a list.
-OFFLOAD_ARCHES = "--offload-arch=${gfx//,/ --offload-arch=}"

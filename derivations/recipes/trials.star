@@ -17,10 +17,16 @@ cp {copied} programs/{file}
 printf '%s\\n' {lines} > tests/{name} && chmod +x tests/{name}
 """
 
-def openmp_trial(gfx):
+def _offload_trial(name, program, compiler, gfx):
     flags = " ".join(["-fopenmp"] + ["--offload-arch=" + target for target in gfx])
     run = "OMP_TARGET_OFFLOAD=MANDATORY ./program | tee said; grep -q 'sum 500500 on the device' said"
-    return _trial("openmp", "//checks/sum.c", "amdclang -O1", flags, run)
+    return _trial(name, program, compiler + " -O1", flags, run)
+
+def openmp_trial(gfx):
+    return _offload_trial("openmp", "//checks/sum.c", "amdclang", gfx)
+
+def fortran_trial(gfx):
+    return _offload_trial("fortran", "//checks/sum.f90", "amdflang", gfx)
 
 def hip_trial():
     run = "./program > said || { cat said; exit 1; }; cat said; grep -q 'the GPU says' said"

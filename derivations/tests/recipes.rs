@@ -92,8 +92,8 @@ fn nobody_waits_for_flang_who_did_not_ask_for_it() {
         needed.contains(&recipes.packages["flang-compiler"])
     };
     assert_eq!(
-        ["flang", "rocm-llvm", "rocm", "rocm-libs"].map(needs_flang),
-        [true, false, false, false]
+        ["flang", "aomp", "rocm-llvm", "rocm", "rocm-libs"].map(needs_flang),
+        [true, true, false, false, false]
     );
 }
 
@@ -150,7 +150,7 @@ fn aomp_adds_what_its_components_need_and_names_a_missing_source() {
         let admitted = recipes.graph.admit(&[aomp]);
         admitted.map(|()| aomp).map_err(|error| error.to_string())
     };
-    assert_eq!(aomp("").unwrap(), aomp("Comgr roct").unwrap());
+    assert_eq!(aomp("").unwrap(), aomp("Comgr roct flang").unwrap());
     assert_eq!(
         aomp("roctracer").unwrap(),
         aomp("vdi;comgr;roctracer").unwrap()

@@ -3,11 +3,16 @@
 load("//bootstrap.star", "GCC_TRIPLE", "SYSROOT", "TRIPLE", "gcc")
 load("//cmake.star", "cmake_package", "package")
 load("//compilers.star", "flang_settings")
+load("//cuda.star", "toolkit")
 load("//llvm/llvm.star", "llvm_meta")
 load("//releases.star", "release_of")
-load("//shell.star", "AS_ON_A_HOST", "OFFLOAD_ARCHES", "finish", "gfx_list", "merge", "offloads", "standard_checks")
+load("//shell.star", "AS_ON_A_HOST", "finish", "gfx_list", "merge", "offloads", "standard_checks")
+load("//trials.star", "fortran_trial")
 
 _SUM = source("//checks/sum.f90")
+
+# A sandbox has no libc and no GCC of its own.
+_AMDFLANG = f"$out/bin/amdflang --sysroot={SYSROOT} --gcc-install-dir=$(echo {gcc}/lib/gcc/{GCC_TRIPLE}/*)"
 
 def flang_runtime(stack, compiler):
     llvm, release = stack.llvm, release_of(stack)
@@ -22,6 +27,8 @@ def flang_runtime(stack, compiler):
             "LLVM_ENABLE_RUNTIMES": "flang-rt",
             "LLVM_DEFAULT_TARGET_TRIPLE": TRIPLE,
             "LLVM_INCLUDE_TESTS": "OFF",
+            # So that it can go into shared libraries too.
+            "CMAKE_POSITION_INDEPENDENT_CODE": "ON",
             "FLANG_RT_INSTALL_RESOURCE_PATH:STRING": "lib/clang/%d" % release.major,
             "CMAKE_Fortran_COMPILER": f"{compiler}/bin/flang",
             # CMake's own trial would link the library that is being built.
@@ -43,18 +50,17 @@ cd $out/lib/flang/bin && chmod +x flang
 mkdir -p $out/bin $out/lib/llvm/bin
 for name in {{,lib/llvm/}}bin/{{,amd}}flang; do ln -s $out/lib/flang/bin/flang $out/$name; done
 """
+    settings = flang_settings(stack.host_gcc, p["device-libs"], toolkit if stack.sm else None)
     return package(
         stack,
         "flang",
-        llvm_meta(stack) | release.notices | {"description": "The Fortran compiler, amdflang, with OpenMP offload. This recipe has not been built yet"},
+        llvm_meta(stack) | release.notices | {"description": "The Fortran compiler, amdflang, with OpenMP offload"},
         phases = {
-            "install": tree + flang_settings(stack.host_gcc, p["device-libs"]) + gfx_list(stack.gfx) +
+            "install": tree + settings + gfx_list(stack.gfx) + fortran_trial(stack.gfx) +
                        finish(stack.llvm, search = ["$ORIGIN/../lib", f"{libraries}/lib"], forget = [stack.raw_llvm]),
         },
         checks = standard_checks() | {
-            "fortran-offloads": AS_ON_A_HOST + f"""
-$out/bin/amdflang --sysroot={SYSROOT} --gcc-install-dir=$(echo {gcc}/lib/gcc/{GCC_TRIPLE}/*) \\
-  -O1 -fopenmp {OFFLOAD_ARCHES} {_SUM} -o sum
-""" + offloads(stack.llvm, rocr, "sum"),
+            "fortran-offloads": offloads(stack, rocr, f"{_AMDFLANG} {_SUM}"),
+            "links-a-shared-library": f"echo 'subroutine s; print *, 1; end' > s.f90\n{_AMDFLANG} -shared -fPIC s.f90",
         },
     )

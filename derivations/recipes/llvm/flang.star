@@ -49,7 +49,7 @@ def flang_compiler(stack):
         name = "flang-compiler",
         description = "The Fortran compiler, without its runtime",
         compiler = llvm,
-        memory = "6 GiB",
+        memory = "7 GiB",
         time = "3h",
         gfx = stack.gfx,
         variant = stack.variant,

@@ -46,7 +46,7 @@ fn openmp_holds_an_image_and_loads_the_stores_rocr() {
 #[test]
 fn aomp_puts_both_vendors_images_into_one_program_and_has_hip_only_if_asked() {
     let sdk = Sdk::new();
-    let aomp = build(&sdk.site, "aomp --set cuda_cc=8.0").path();
+    let aomp = build(&sdk.site, "aomp --set components=comgr --set cuda_cc=8.0").path();
     let ran = sdk.sh(&format!(
         "cd {}/bin; test ! -e hipcc; ./amdclang -Werror -fopenmp --offload-arch={{gfx90a,sm_80}} ~/sum.c -o ~/sum
          cd; ./sum; $rocm/bin/llvm-objdump --offloading sum",
@@ -62,6 +62,22 @@ fn aomp_puts_both_vendors_images_into_one_program_and_has_hip_only_if_asked() {
         with_hip.display()
     ))
     .ok();
+}
+
+#[test]
+#[ignore = "compiles flang, which takes hours"]
+fn the_default_aomp_offloads_fortran_to_both_vendors() {
+    let sdk = Sdk::new();
+    let aomp = build(&sdk.site, "aomp --set cuda_cc=8.0").path();
+    let ran = sdk.sh(&format!(
+        "export ROCM_PATH=/nowhere HIP_DEVICE_LIB_PATH=/nowhere
+         fortran() {{ {}/bin/amdflang -Werror -fopenmp --offload-arch={{gfx90a,sm_80}} \"$@\"; }}
+         fortran -c sum.f90; fortran sum.o -o sum; ./sum; $rocm/bin/llvm-objdump --offloading sum",
+        aomp.display()
+    ));
+    let ran = ran.ok().says("sum 500500").says(" sm_80\n");
+    assert_eq!(ran.stderr, "");
+    assert_eq!(sdk.code_objects("sum"), ["gfx90a"]);
 }
 
 #[test]
