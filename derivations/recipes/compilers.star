@@ -47,13 +47,15 @@ def clang_settings(host, with_hip, cuda = None):
         [write(f"{triple}.cfg", host) for triple in [TRIPLE, GCC_TRIPLE]],
     )
 
-def flang_settings(host_gcc, device_libs, cuda):
+def flang_settings(host_gcc, device_libs):
     """To be run in the folder of flang's real path. They hide clang's, some of which flang refuses."""
     settings = _for_a_host(host_gcc, [_LIB], _when_linking, list) + [f"--rocm-device-lib-path={device_libs}/amdgcn/bitcode"]
-    if cuda:
-        # Flang has no --cuda-path of its own.
-        settings += [f"-B{cuda}/bin", "-Xoffload-linker-nvptx64-nvidia-cuda", f"--cuda-path={cuda}"]
     return "".join([write(f"{triple}-flang.cfg", settings) for triple in [TRIPLE, GCC_TRIPLE]])
+
+def flang_wrapper(file, program, cuda):
+    """Flang has no --cuda-path, and takes the toolkit whose ptxas is first on PATH."""
+    search = [f'export PATH="{cuda}/bin:$PATH"'] if cuda else []
+    return write(file, ["#!/bin/sh"] + search + [f'exec {program} "$@"']) + f"chmod +x {file}\n"
 
 def hip_wrapper(name, program, gfx, clang_prefix):
     """Writes bin/NAME, which runs `program`."""

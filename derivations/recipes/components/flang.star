@@ -2,7 +2,7 @@
 
 load("//bootstrap.star", "GCC_TRIPLE", "SYSROOT", "TRIPLE", "gcc")
 load("//cmake.star", "cmake_package", "package")
-load("//compilers.star", "flang_settings")
+load("//compilers.star", "flang_settings", "flang_wrapper")
 load("//cuda.star", "toolkit")
 load("//llvm/llvm.star", "llvm_meta")
 load("//releases.star", "release_of")
@@ -47,16 +47,21 @@ def flang(stack, p, libraries):
     tree = merge("$out/lib/flang", ["%s/lib/llvm" % p["rocm-llvm"], p["flang-runtime"]]) + f"""
 cp -r --no-preserve=mode {compiler}/. $out/lib/flang
 cd $out/lib/flang/bin && chmod +x flang
-mkdir -p $out/bin $out/lib/llvm/bin
-for name in {{,lib/llvm/}}bin/{{,amd}}flang; do ln -s $out/lib/flang/bin/flang $out/$name; done
-"""
-    settings = flang_settings(stack.host_gcc, p["device-libs"], toolkit if stack.sm else None)
+""" + flang_settings(stack.host_gcc, p["device-libs"])
+    major = release.major
+    in_the_prefix = f"""
+cd $out && mkdir -p bin include/flang lib/llvm/bin lib/llvm/lib/clang/{major}/include
+for name in bin/amdflang lib/llvm/bin/{{,amd}}flang; do ln -s $out/bin/flang $name; done
+for folder in include/flang lib/llvm/lib/clang/{major}/include; do
+  ln -s $out/lib/flang/include/flang/ISO_Fortran_binding.h $folder
+done
+""" + flang_wrapper("bin/flang", "$out/lib/flang/bin/flang", toolkit if stack.sm else None)
     return package(
         stack,
         "flang",
         llvm_meta(stack) | release.notices | {"description": "The Fortran compiler, amdflang, with OpenMP offload"},
         phases = {
-            "install": tree + settings + gfx_list(stack.gfx) + fortran_trial(stack.gfx) +
+            "install": tree + in_the_prefix + gfx_list(stack.gfx) + fortran_trial(stack.gfx) +
                        finish(stack.llvm, search = ["$ORIGIN/../lib", f"{libraries}/lib"], forget = [stack.raw_llvm]),
         },
         checks = standard_checks() | {

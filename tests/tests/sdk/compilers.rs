@@ -68,15 +68,17 @@ fn aomp_puts_both_vendors_images_into_one_program_and_has_hip_only_if_asked() {
 #[ignore = "compiles flang, which takes hours"]
 fn the_default_aomp_offloads_fortran_to_both_vendors() {
     let sdk = Sdk::new();
-    let aomp = build(&sdk.site, "aomp --set cuda_cc=8.0").path();
+    // Flang crashes for sm_60 unless it has found the toolkit.
+    let aomp = build(&sdk.site, "aomp --set cuda_cc=6.0,8.0").path();
     let ran = sdk.sh(&format!(
-        "export ROCM_PATH=/nowhere HIP_DEVICE_LIB_PATH=/nowhere
-         fortran() {{ {}/bin/amdflang -Werror -fopenmp --offload-arch={{gfx90a,sm_80}} \"$@\"; }}
-         fortran -c sum.f90; fortran sum.o -o sum; ./sum; $rocm/bin/llvm-objdump --offloading sum",
+        "export PATH={}/bin:$PATH ROCM_PATH=/nowhere HIP_DEVICE_LIB_PATH=/nowhere
+         flags=$(echo -Werror -fopenmp --offload-arch={{gfx90a,sm_60,sm_80}})
+         amdflang $flags -c sum.f90; amdflang $flags sum.o -o sum; ./sum; llvm-objdump --offloading sum
+         echo '#include <ISO_Fortran_binding.h>' | amdclang -fsyntax-only -x c -",
         aomp.display()
     ));
-    let ran = ran.ok().says("sum 500500").says(" sm_80\n");
-    assert_eq!(ran.stderr, "");
+    let ran = ran.ok().says("sum 500500");
+    assert_eq!(ran.says(" sm_60\n").says(" sm_80\n").stderr, "");
     assert_eq!(sdk.code_objects("sum"), ["gfx90a"]);
 }
 
