@@ -52,19 +52,19 @@ def flang_settings(host_gcc, device_libs):
     settings = _for_a_host(host_gcc, [_LIB], _when_linking, list) + [f"--rocm-device-lib-path={device_libs}/amdgcn/bitcode"]
     return "".join([write(f"{triple}-flang.cfg", settings) for triple in [TRIPLE, GCC_TRIPLE]])
 
-def flang_wrapper(file, program, cuda):
+def _wrapper(name, program, settings):
+    """Writes bin/NAME, which runs `program` after the shell lines `settings`."""
+    return write(f"bin/{name}", ["#!/bin/sh"] + settings + [f'exec {program} "$@"']) + f"chmod +x bin/{name}\n"
+
+def flang_wrapper(program, cuda):
     """Flang has no --cuda-path, and takes the toolkit whose ptxas is first on PATH."""
-    search = [f'export PATH="{cuda}/bin:$PATH"'] if cuda else []
-    return write(file, ["#!/bin/sh"] + search + [f'exec {program} "$@"']) + f"chmod +x {file}\n"
+    return _wrapper("flang", program, [f'export PATH="{cuda}/bin:$PATH"'] if cuda else [])
 
 def hip_wrapper(name, program, gfx, clang_prefix):
-    """Writes bin/NAME, which runs `program`."""
     targets = ",".join(gfx)
-    return write(f"bin/{name}", [
-        "#!/bin/sh",
+    return _wrapper(name, program, [
         "unset DEVICE_LIB_PATH HIP_COMPILER HIP_DEVICE_LIB_PATH HIP_RUNTIME HSA_PATH",
         "export ROCM_PATH=$out HIP_PATH=$out HIP_ROCCLR_HOME=$out HIP_LIB_PATH=$out/lib HIP_PLATFORM=amd",
         f"export HIP_CLANG_PATH={clang_prefix}/lib/llvm/bin",
         f'export HCC_AMDGPU_TARGET="${{HCC_AMDGPU_TARGET:-{targets}}}"',
-        f'exec {program} "$@"',
-    ]) + f"chmod +x bin/{name}\n"
+    ])

@@ -55,7 +55,7 @@ for name in bin/amdflang lib/llvm/bin/{{,amd}}flang; do ln -s $out/bin/flang $na
 for folder in include/flang lib/llvm/lib/clang/{major}/include; do
   ln -s $out/lib/flang/include/flang/ISO_Fortran_binding.h $folder
 done
-""" + flang_wrapper("bin/flang", "$out/lib/flang/bin/flang", toolkit if stack.sm else None)
+""" + flang_wrapper("$out/lib/flang/bin/flang", toolkit if stack.sm else None)
     return package(
         stack,
         "flang",
