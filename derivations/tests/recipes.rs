@@ -36,8 +36,8 @@ fn the_stages_build_keys_are_pinned() {
     assert_eq!(
         keys,
         [
-            "uraf73fsl433pnjlnq85icsf38nl4q3i",
-            "hj8gvmo6eaasb0gm2gm7cst3qg06sl9e"
+            "bjabarrr28mriqe95danpq2jt3055hgr",
+            "gfggbt9c9p8qgnok0e0keib25e82fpsr"
         ]
     );
 }

@@ -9,6 +9,7 @@ load("//llvm/batches.star", "by_clang", "cmake_flags", "in_batches", "long_build
 
 _CLASHES = source("clashes.txt")
 _STAGE2_CLASHES = source("clashes-stage2.txt")
+_HUGE_PAGES = source("huge_pages.c")
 
 _BOTH_STAGES = {
     "CMAKE_BUILD_TYPE": "Release",
@@ -56,6 +57,12 @@ grep -q 'set(update_src_props ON)' source/llvm/cmake/modules/AddLLVM.cmake
 sed -i '/set(update_src_props ON)/d' source/llvm/cmake/modules/AddLLVM.cmake
 """
 
+def _ninja(clashes, targets = ""):
+    return f"""
+{GCC_TRIPLE}-gcc -O2 -shared -fPIC {_HUGE_PAGES} -o /build/huge_pages.so
+LD_PRELOAD=/build/huge_pages.so BATCH_CLASHES={clashes} ninja -C build {targets}
+"""
+
 def _only_tools(project, prefix, kept):
     """Shell words that switch off each of a project's tools but those kept."""
     kept = "|".join(kept)
@@ -69,10 +76,12 @@ def llvm_stage1(release, gfx, change, checks):
         "CMAKE_CXX_COMPILER": f"{gcc}/bin/{GCC_TRIPLE}-g++",
         # It compiles one program, so more optimisation would not pay for itself.
         "CMAKE_C_FLAGS_RELEASE": "-O1 -DNDEBUG -w",
-        "CMAKE_CXX_FLAGS_RELEASE": "-O1 -DNDEBUG -w",
+        # GCC collects its garbage only once it has a gigabyte.
+        "CMAKE_CXX_FLAGS_RELEASE": "-O1 -DNDEBUG -w --param=ggc-min-heapsize=1000000",
         "LLVM_TARGETS_TO_BUILD": "X86",
         "LLVM_ENABLE_PIC": "OFF",
         "LLVM_ENABLE_PLUGINS": "OFF",
+        "LLVM_ENABLE_UNWIND_TABLES": "OFF",
         "LLVM_ENABLE_ZSTD": "OFF",
         "CLANG_PLUGIN_SUPPORT": "OFF",
     })
@@ -88,7 +97,7 @@ def llvm_stage1(release, gfx, change, checks):
         phases = {
             "unpack": _unpack(release, change),
             "configure": f"cmake -S source/llvm -B build -G Ninja {flags}",
-            "build": f"BATCH_CLASHES={_CLASHES} ninja -C build clang lld llvm-ar llvm-ranlib llvm-tblgen",
+            "build": _ninja(_CLASHES, "clang lld llvm-ar llvm-ranlib llvm-tblgen"),
             "install": f"""
 mkdir -p $out/bin $out/lib
 cp -a build/lib/clang $out/lib
@@ -142,7 +151,7 @@ cmake -S source/llvm -B build -G Ninja -DCMAKE_INSTALL_PREFIX=$out {flags} \\
   {llvm_tools} \\
   {clang_tools}
 """,
-            "build": f"BATCH_CLASHES={_CLASHES}:{_STAGE2_CLASHES} ninja -C build",
+            "build": _ninja(f"{_CLASHES}:{_STAGE2_CLASHES}"),
             "install": f"""
 cmake --install build
 cmake -S source/compiler-rt -B build-rt -G Ninja -DLLVM_CMAKE_DIR=$out/lib/cmake/llvm \\
