@@ -111,8 +111,10 @@ fn describe(provenance: &Provenance) -> String {
         date(provenance.finished)
     )];
     if usage.wall_ms > 0 {
+        // A phase that was killed could not record what it had used.
+        let bound = if provenance.resumed { "at least " } else { "" };
         parts.push(format!(
-            "in {} ({} of CPU)",
+            "in {bound}{} ({} of CPU)",
             time(usage.wall_ms),
             time(usage.cpu_ms)
         ));

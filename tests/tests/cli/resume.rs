@@ -87,6 +87,7 @@ fn kill_9_leaves_no_process_and_the_same_command_goes_on() {
     ran.says("going on from the phase `last`");
     assert_eq!(site.read("result/count"), "ran\n");
     assert_eq!(site.read("result/log"), "first\nlast\n");
+    site.rstore("info result").ok().says("in at least");
 }
 
 #[test]
