@@ -18,6 +18,8 @@ STAGE1_CHECKS = {
 }
 
 _COMPILER_CHECKS = STAGE1_CHECKS | {
+    # As hipcc links.
+    "compiler-rt": f"$out/bin/clang++ {_HOST} -fuse-ld=lld --rtlib=compiler-rt -unwindlib=libgcc {_HELLO} && ./a.out",
     "compiles-for-gfx": f"""
 {EACH_TARGET}
   echo 'kernel void k(global int *x) {{ *x += 1; }}' |

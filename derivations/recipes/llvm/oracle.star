@@ -19,8 +19,13 @@ same() {{
     $llvm/bin/clang --no-default-config -fno-ident -resource-dir {stage2}/lib/clang/* -w -O2 -c "$@" \\
       -o $(basename $llvm).o
   done
-  cmp *.o
-  echo "the same: ${{*: -1}}"
+  if cmp *.o; then
+    echo "the same: ${{*: -1}}"
+  else
+    echo "error: the objects differ: ${{*: -1}}" | tee -a differing
+    for object in *.o; do {stage2}/bin/llvm-objdump -dr --no-leading-addr $object > $object.txt; done
+    diff *.o.txt | head -40
+  fi
 }}
 """
     stack = struct(gfx = gfx, variant = {})
@@ -40,6 +45,7 @@ tar -xf {amd_llvm_source} -C $out --strip-components=3 --wildcards '*/amd/device
 for file in $(find $out/lib -name '*.cpp'); do
   same --target={TRIPLE} {host} -std=c++17 -I{stage2}/include $file
 done
+test ! -e differing
 """,
             "gpu-code": compare + f"""
 {EACH_TARGET}
@@ -47,6 +53,7 @@ done
     same --target=amdgcn-amd-amdhsa -mcpu=$target -nogpulib -cl-std=CL2.0 -I$out/{{irif,ocml,oclc,ockl}}/inc $file
   done
 done
+test ! -e differing
 """,
         },
     )
