@@ -17,7 +17,7 @@ _PROGRAMS = source("checks")
 
 def _own_copy(path):
     """Replaces links with what they lead to, for files that look around their real place."""
-    return f"cp -rL --no-preserve=all {path} /build/copy && rm -r {path} && mv /build/copy {path}\n"
+    return f"rm -rf /build/copy && cp -rL --no-preserve=all {path} /build/copy && rm -r {path} && mv /build/copy {path}\n"
 
 def _clang(stack, with_hip, host = None):
     """Shell text that gives $out a clang driver of its own."""

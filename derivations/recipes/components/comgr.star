@@ -53,6 +53,7 @@ def comgr(stack, device_libs):
         # Its precompiled headers name their sources, which it never reads.
         forget = [stack.raw_llvm],
         options = {"COMGR_DISABLE_SPIRV": "ON"},
+        resources = {"memory": "2 GiB"},
         checks = {
             "compiles-for-gfx": AS_ON_A_HOST + f"""
 {llvm}/bin/clang -fuse-ld=lld {_PROGRAM} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lamd_comgr
