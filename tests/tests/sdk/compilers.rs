@@ -134,7 +134,8 @@ fn no_build_tool_is_in_the_closure() {
         .never_says("bootstrap")
         .never_says("-stage")
         .never_says("-llvm-prebuilt ");
-    let find = "find $(rstore info $rocm | grep -o \"$RSTORE_ROOT/[^ ]*\") -name cmake -type f -o -name 'python*' -o -name cc1plus -o -name '*-gcc'";
+    let find = "members=$(rstore info $rocm | grep -o \"$RSTORE_ROOT/[^ ]*\")
+                find $members -name cmake -type f -o -name 'python*' -o -name cc1plus -o -name '*-gcc'";
     assert_eq!(sdk.sh(find).ok().stdout, "");
 }
 

@@ -7,6 +7,7 @@ mod collection;
 mod compilers;
 mod environment;
 mod libraries;
+mod reproducible;
 mod transfer;
 mod vendor;
 
@@ -60,7 +61,9 @@ impl Sdk {
         tool("/usr/bin/g++", "g++");
         let mut site = Site::default();
         let lasting = std::env::temp_dir().join(format!("rstore-sdk-{}", nix::unistd::geteuid()));
-        site.store = std::env::var_os("RSTORE_TEST_STORE").map_or(lasting, Into::into);
+        let store = std::env::var_os("RSTORE_TEST_STORE").map_or(lasting, Into::into);
+        // Tests look for it in the real paths that rstore prints.
+        site.store = store.canonicalize().unwrap_or(store);
         let programs = concat!(
             env!("CARGO_MANIFEST_DIR"),
             "/../derivations/recipes/checks/."
