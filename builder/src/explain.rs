@@ -35,8 +35,12 @@ impl Builder<'_> {
 
     /// Why a step of the plan has work to do.
     pub fn reasons(&self, plan: &Plan, drv: DerivationHash) -> Vec<String> {
+        let reason_or = |otherwise: &str| match plan.steps[&drv].status {
+            Status::ToCheck => "its checks have not all passed".to_owned(),
+            _ => otherwise.to_owned(),
+        };
         let Some(last) = self.last_build(drv) else {
-            return vec!["it has not been built in this store".to_owned()];
+            return vec![reason_or("it has not been built in this store")];
         };
         let mut reasons = self.graph.describe(drv).differences(&last.description);
         for input in self.graph[drv].inputs() {
@@ -54,10 +58,7 @@ impl Builder<'_> {
             }
         }
         if reasons.is_empty() {
-            reasons.push(match plan.steps[&drv].status {
-                Status::ToCheck => "its checks have not all passed".to_owned(),
-                _ => "its output is no longer in the store".to_owned(),
-            });
+            reasons.push(reason_or("its output is no longer in the store"));
         }
         reasons
     }

@@ -18,6 +18,7 @@ mod log;
 mod phases;
 mod plan;
 mod repository;
+mod resume;
 mod sandbox;
 mod schedule;
 mod script;

@@ -1,34 +1,22 @@
-//! Running a derivation's phases, going on from an unfinished build, and building twice.
+//! Running a derivation's phases, and building twice.
 
 use std::collections::BTreeSet;
 
-use rstore_core::{BuildKey, DerivationHash, Manifest, ObjectId, Provenance, Usage};
+use rstore_core::{DerivationHash, Manifest, ObjectId, Provenance, Usage};
 use rstore_derivations::Build;
 
 use crate::error::{Error, Result};
 use crate::event::Task;
 use crate::job::Job;
 use crate::log::Log;
+use crate::resume::chain;
 use crate::sandbox::Request;
 use crate::script::{Runner, Script};
 use crate::work_dir::{State, WorkDir};
-use crate::{Activity, Builder, Earlier};
+use crate::{Activity, Builder};
 
 /// A phase that took this long is worth a flush, so that a power cut does not undo it.
 const WORTH_A_FLUSH_MS: u64 = 1000;
-
-/// The hash of a build's shell and its first phases. A work directory suits any build
-/// with the same chain for the phases that it has finished.
-fn chain(job: &Job<'_>, build: &Build, finished: usize) -> BuildKey {
-    let mut phases = build.render_phases(&job.path_of());
-    phases.truncate(finished);
-    BuildKey::of(&(
-        "chain",
-        &job.derivation.name,
-        build.shell.render(&job.path_of()),
-        phases,
-    ))
-}
 
 fn first_state(job: &Job<'_>, build: &Build) -> State {
     State {
@@ -213,46 +201,6 @@ impl Builder<'_> {
             job.derivation.name.clone(),
             &visible,
         )?)
-    }
-
-    /// The state to go on from, after moving the work directory that has it to `work`.
-    fn earlier_state(&self, job: &Job<'_>, build: &Build, work: &WorkDir) -> Result<Option<State>> {
-        let suits = |state: &State| {
-            state.finished < build.phases.len() && state.chain == chain(job, build, state.finished)
-        };
-        let own = work.state().filter(suits);
-        match self.settings.earlier {
-            Earlier::Discard => return Ok(None),
-            Earlier::Continue => return Ok(own),
-            Earlier::Resume => {}
-        }
-        let (area, name) = (self.work_area()?, &job.derivation.name);
-        let progress = |state: &State| (state.finished, state.usage.cpu_ms);
-        let mut best = None;
-        let mut most = own.as_ref().map(progress);
-        let mut why_not = "its environment or a phase that had finished has changed";
-        let keys = WorkDir::keys(&area, name)?;
-        for key in keys.iter().filter(|key| **key != job.key) {
-            let other = WorkDir::of(&area, name, *key);
-            let Some(lock) = self.store.try_lock(&key.to_string())? else {
-                why_not = "the earlier build is still running";
-                continue;
-            };
-            if let Some(state) = other.state().filter(suits)
-                && Some(progress(&state)) > most
-            {
-                most = Some(progress(&state));
-                best = Some((other, state, lock));
-            }
-        }
-        if let Some((other, state, _lock)) = best {
-            work.take_over(&other)?;
-            return Ok(Some(state));
-        }
-        if own.is_none() && !keys.is_empty() {
-            self.note(&format!("{name}: starting afresh, since {why_not}"));
-        }
-        Ok(own)
     }
 
     /// Makes a derivation's output again, in place of a damaged copy. Returns what it made.

@@ -26,8 +26,10 @@ impl Builder<'_> {
         };
         let _alone = self.store.lock(&job.key.to_string(), waiting)?;
         let mut work = WorkDir::of(&self.work_area()?, name, job.key);
-        self.store
-            .keep_for_build(job.key, &job.objects(&job.derivation.build_inputs()))?;
+        let inputs = job.objects(&job.derivation.build_inputs());
+        let no_collection = self.store.keep_for_build(job.key, &inputs)?;
+        self.earlier_state(&job, build, &work)?;
+        drop(no_collection);
         if work.state().is_some() {
             work.adopt(self.store, true)?;
             self.note("this is the unfinished build: what you change in /build stays");

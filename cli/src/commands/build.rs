@@ -189,7 +189,7 @@ fn dry_run(building: &Building<'_>) -> Result {
     if !built.is_empty() {
         let unknown = built.len().saturating_sub(estimates.len());
         say(format!(
-            "earlier builds of these took {}; never built here: {unknown}",
+            "earlier builds of these took {}, not counting those never built here: {unknown}",
             duration(total)
         ));
     }

@@ -84,6 +84,14 @@ fn explain_graph_and_a_dry_run_say_what_a_change_will_cost() {
 }
 
 #[test]
+fn explain_knows_an_output_whose_first_check_failed() {
+    let site = Site::new(r#"return {"a": make("a", "true", checks = {"fails": "false"})}"#);
+    site.rstore("build .#a").exits(1);
+    let ran = site.rstore("explain .#a").ok();
+    assert_eq!(ran.stdout, "check a\n  its checks have not all passed\n");
+}
+
+#[test]
 fn why_follows_references_down_to_the_file() {
     let site = Site::new(CHAIN);
     site.write("fix.patch", "");

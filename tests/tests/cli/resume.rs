@@ -6,7 +6,7 @@ use serde_json::json;
 fn phases(last: &str) -> String {
     format!(
         r#"return {{"a": make("a", phases = {{
-            "first": "echo ran >> count; echo first > $out/log",
+            "first": "echo ran | tee -a count; echo first > $out/log",
             "last": "echo last >> $out/log; {last}; cp count $out",
         }})}}"#
     )
@@ -23,6 +23,29 @@ fn a_mended_phase_goes_on_from_where_it_failed() {
     assert_eq!(site.read("result/log"), "first\nlast\n");
     let info = site.rstore("info result --json").json();
     assert_eq!(info["provenance"][0]["resumed"], json!(true));
+    site.rstore("log .#a").ok().says("==> phase first\nran");
+    site.rstore("roots").ok().never_says("build");
+}
+
+#[test]
+fn a_forgotten_resume_is_pointed_out() {
+    let site = Site::new(&phases("false"));
+    site.rstore("build .#a").exits(1);
+    site.recipes(&phases("true"));
+    let advice = "with --resume, an earlier build would go on from the phase `last`";
+    site.rstore("shell .#a -c true").ok().says(advice);
+    let ran = site.rstore("build .#a").ok();
+    ran.says(advice).says("building a: first");
+}
+
+#[test]
+fn a_shell_can_resume_to_try_a_mended_phase() {
+    let site = Site::new(&phases("false"));
+    site.rstore("build .#a").exits(1);
+    site.recipes(&phases("true"));
+    site.rstore("shell .#a --resume -c ls").ok().says("count");
+    let ran = site.rstore("build .#a").ok();
+    ran.never_says("building a: first");
 }
 
 #[test]
