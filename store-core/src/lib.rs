@@ -31,6 +31,7 @@ mod remove;
 mod roots;
 mod scan;
 mod seal;
+mod skeleton;
 mod store;
 mod team;
 mod twin;

@@ -10,6 +10,8 @@ use crate::{Error, Manifest, ObjectId, Result, Store, StoreName, TreePath, disk}
 #[derive(Clone, Debug)]
 pub struct MemoryTree {
     pub(crate) manifest: Manifest,
+    /// An object that may have many of the same symlinks.
+    pub(crate) like: Option<ObjectId>,
     contents: BTreeMap<TreePath, Content>,
 }
 
@@ -28,6 +30,7 @@ impl MemoryTree {
         };
         Self {
             manifest,
+            like: None,
             contents: BTreeMap::new(),
         }
     }
@@ -84,7 +87,7 @@ impl Store {
             path: tree.manifest.name.as_str().into(),
             reason: "one of its files lies behind a link that is also part of it",
         })?;
-        self.publish(&tree.manifest, &|path, _| {
+        self.publish_like(&tree.manifest, tree.like.as_ref(), &|path, _| {
             Ok(match &tree.contents[path] {
                 Content::Bytes(bytes) => Box::new(bytes.as_ref()),
                 Content::Disk(file) => Box::new(disk::open_regular(file)?),

@@ -1,16 +1,12 @@
 //! The one way into the store: stage, flush, rename, flush the folder.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
-use nix::sys::stat::{UtimensatFlags, utimensat};
-use nix::sys::time::TimeSpec;
 use rayon::prelude::*;
 
 use crate::content::{self, Content};
@@ -18,11 +14,11 @@ use crate::manifest::{File, Keyed, Node};
 use crate::relocate::{Form, Relocated};
 use crate::{
     Error, IoContext, Manifest, ObjectId, ObjectRecord, Result, Store, TreePath, disk, index,
-    verify,
+    skeleton, verify,
 };
 
 /// Every file's time. Not zero, which some tools take for "missing".
-const FILE_TIME: Duration = Duration::from_secs(1);
+pub(crate) const FILE_TIME: Duration = Duration::from_secs(1);
 
 /// Up to this many entries are flushed one by one, so as not to wait for other builds' data.
 const FEW_ENTRIES: usize = 64;
@@ -44,6 +40,16 @@ impl Store {
     }
 
     pub(crate) fn publish(&self, manifest: &Manifest, contents: Contents<'_>) -> Result<ObjectId> {
+        self.publish_like(manifest, None, contents)
+    }
+
+    /// `like` is an object that may have many of the same symlinks.
+    pub(crate) fn publish_like(
+        &self,
+        manifest: &Manifest,
+        like: Option<&ObjectId>,
+        contents: Contents<'_>,
+    ) -> Result<ObjectId> {
         let encoded = manifest.encode();
         let record = ObjectRecord::of_encoded(manifest, &encoded);
         let id = record.id.clone();
@@ -65,6 +71,7 @@ impl Store {
         self.record_object(&record)?;
         let files = manifest.by_sharing_key(id.hash);
         self.place_tree(manifest, &self.path(&id), present, |stage| {
+            skeleton::create(manifest, stage, like.map(|id| self.path(id)).as_deref())?;
             self.write_files(&id, &files, stage, contents)
         })?;
         if present {
@@ -80,15 +87,14 @@ impl Store {
         manifest: &Manifest,
         destination: &Path,
         replace: bool,
-        write_files: impl FnOnce(&Path) -> Result<()>,
+        fill: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<()> {
         let folder = destination.parent().unwrap_or(destination);
         self.create_folder(folder)?;
         // In the same folder: moving a read-only directory to another needs write access to it.
         let stage = self.temporary_in(folder)?;
         let placed = (|| {
-            create_skeleton(manifest, &stage)?;
-            write_files(&stage)?;
+            fill(&stage)?;
             self.finish_tree(manifest, &stage)?;
             self.rename_into_place(&stage, destination, replace)?;
             disk::flush(folder)
@@ -171,7 +177,7 @@ impl Store {
         let mode = if self.group.is_some() { 0o575 } else { 0o555 };
         for path in manifest.folders() {
             let place = path.under(stage);
-            set_time(&place)?;
+            skeleton::set_time(&place)?;
             disk::set_mode(&place, mode)?;
         }
         if manifest.entries.len() > FEW_ENTRIES {
@@ -183,33 +189,6 @@ impl Store {
             .filter(|(_, node)| !matches!(node, Node::Symlink(_)))
             .try_for_each(|(path, _)| disk::flush(&path.under(stage)))
     }
-}
-
-fn set_time(place: &Path) -> Result<()> {
-    let (time, itself) = (
-        TimeSpec::from_duration(FILE_TIME),
-        UtimensatFlags::NoFollowSymlink,
-    );
-    utimensat(AT_FDCWD, place, &time, &time, itself).doing("set the time of", place)
-}
-
-fn create_skeleton(manifest: &Manifest, stage: &Path) -> Result<()> {
-    for place in manifest.folders().map(|path| path.under(stage)) {
-        fs::create_dir(&place).doing("create", &place)?;
-    }
-    let links = manifest
-        .entries
-        .iter()
-        .filter_map(|(path, node)| match node {
-            Node::Symlink(target) => Some((path, OsStr::from_bytes(target))),
-            _ => None,
-        });
-    let links: Vec<(&TreePath, &OsStr)> = links.collect();
-    links.into_par_iter().try_for_each(|(path, target)| {
-        let place = path.under(stage);
-        std::os::unix::fs::symlink(target, &place).doing("create", &place)?;
-        set_time(&place)
-    })
 }
 
 /// False where the file system, the link limit or a collection refuses: the caller copies.

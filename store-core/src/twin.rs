@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::publish::{hard_link, write_checked};
 use crate::relocate::Form;
-use crate::{Error, IoContext, Manifest, ObjectId, Result, Store, content};
+use crate::{Error, IoContext, Manifest, ObjectId, Result, Store, content, skeleton};
 
 impl Store {
     /// The tree to mount at an object's logical path.
@@ -32,6 +32,7 @@ impl Store {
 
     fn fill_twin(&self, id: &ObjectId, manifest: &Manifest, stage: &Path) -> Result<()> {
         let object = self.path(id);
+        skeleton::create(manifest, stage, None)?;
         let on_disk = Form::on_disk(&self.layout.objects(), id.hash);
         let logical = Form::logical(id.hash);
         let files: Vec<_> = manifest.files().collect();

@@ -52,11 +52,10 @@ impl LockedProfile<'_> {
     }
 
     fn commit(&self, members: Vec<Member>, command: &str) -> Result<Generation> {
-        if let Ok(current) = self.current()
-            && current.members == members
-        {
-            return Ok(current);
-        }
+        let outgoing = match self.current() {
+            Ok(current) if current.members == members => return Ok(current),
+            other => other.ok(),
+        };
         // A change that failed at its last step is finished, or each try would add a generation.
         let no_collection = self.store.pause_collection()?;
         if let Some(last) = self.numbers()?.pop()
@@ -68,8 +67,9 @@ impl LockedProfile<'_> {
             return self.switch(last.number);
         }
         drop(no_collection);
-        let object = self.store.add_tree(&merge::merge(self.store, &members)?)?;
-        self.append(object, members, command, None)
+        let mut tree = merge::merge(self.store, &members)?;
+        tree.like = outgoing.map(|outgoing| outgoing.object);
+        self.append(self.store.add_tree(&tree)?, members, command, None)
     }
 
     /// Makes a new generation, and switches to it.

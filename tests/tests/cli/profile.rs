@@ -1,3 +1,5 @@
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rstore_tests::{Site, tool};
@@ -36,6 +38,25 @@ fn install_replace_remove_and_step_back() {
     diff.says("- say  1.0  gfx90a")
         .says("+ say")
         .never_says("  other");
+}
+
+#[test]
+fn a_generation_shares_unchanged_links_and_outlives_the_one_before() {
+    let site = Site::new(SAY);
+    let first = site.rstore("profile install .#say .#other").path();
+    let second = site.rstore("profile install .#say --set word=two").path();
+    let is_shared = |name| {
+        let inode = |tree: &Path| tree.join(name).symlink_metadata().unwrap().ino();
+        inode(&first) == inode(&second)
+    };
+    assert!(is_shared("share/other"));
+    assert!(!is_shared("share/word"));
+    assert_eq!(site.read(first.join("share/word")), "one\n");
+
+    site.rstore("gc --keep 1").ok();
+    assert!(!first.exists());
+    assert_eq!(site.read(second.join("share/word")), "two\n");
+    site.rstore("verify").ok();
 }
 
 #[test]

@@ -64,6 +64,7 @@ fn without_hard_links_files_are_copied_and_without_locks_only_collection_refuses
         };
         let script = format!(
             "rstore profile install .#app; rstore pull $(cat new.name) {FROM}; rstore verify
+             mkdir -p more/bin; touch more/bin/more; rstore profile install $(rstore add more)
              test $(rstore run app) = one; stat -c 'links: %h of a %F' s/store/*-lib/same"
         );
         let ran = shimmed(&script).ok();
