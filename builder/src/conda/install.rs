@@ -104,6 +104,9 @@ fn link(
     out: &str,
     python: Option<&PythonInfo>,
 ) -> Result<(), AnyError> {
+    let root = prefix.path().canonicalize()?;
+    // Folders that are known to exist inside the prefix.
+    let mut ready: BTreeSet<PathBuf> = BTreeSet::new();
     for entry in PathsJson::from_package_directory_with_deprecated_fallback(folder)?.paths {
         let path = TreePath::new(&entry.relative_path)?;
         // Byte code holds its source's time, which the store does not keep.
@@ -117,27 +120,28 @@ fn link(
             None => path.as_path().to_owned(),
         };
         let place = prefix.path().join(&path);
-        let standing = place
-            .ancestors()
-            .skip(1)
-            .find(|folder| folder.exists())
-            .unwrap_or(&place);
-        if !standing
-            .canonicalize()?
-            .starts_with(prefix.path().canonicalize()?)
-        {
-            return Err(format!(
-                "{} lies through a link that leaves the prefix",
-                path.display()
-            )
-            .into());
+        let parent = place.parent().unwrap_or(&place);
+        if !ready.contains(parent) {
+            let standing = parent.ancestors().find(|folder| folder.exists());
+            if !standing
+                .unwrap_or(parent)
+                .canonicalize()?
+                .starts_with(&root)
+            {
+                let path = path.display();
+                return Err(format!("{path} lies through a link that leaves the prefix").into());
+            }
+            fs::create_dir_all(parent)?;
+            ready.insert(parent.to_owned());
         }
         if entry.path_type == PathType::Directory {
             fs::create_dir_all(&place)?;
             continue;
         }
-        fs::create_dir_all(place.parent().unwrap_or(&place))?;
-        disk::if_present(fs::remove_file(&place))?;
+        if disk::if_present(fs::remove_file(&place))?.is_some() {
+            // It may have been a link on the way to one of them.
+            ready.clear();
+        }
         // Hard links are safe: the unpacked package is this build's own, and sealing copies.
         let (symlinks, hard_links, reflinks) = (true, true, false);
         link_file(
@@ -156,4 +160,47 @@ fn link(
         )?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_file_is_written_through_a_link_that_leaves_the_prefix() {
+        // Both turn a link outward, the second after a file has safely gone through it.
+        for entries in [&["away", "away/f"][..], &["l/g", "away", "l/f"]] {
+            let top = tempfile::tempdir().unwrap();
+            let (package, outside) = (top.path().join("package"), top.path().join("outside"));
+            for folder in [&package.join("info"), &package.join("d"), &outside] {
+                fs::create_dir_all(folder).unwrap();
+            }
+            let prefix = Prefix::create(top.path().join("prefix")).unwrap();
+            let symlink = |to: &str, at: PathBuf| std::os::unix::fs::symlink(to, at).unwrap();
+            symlink(".", prefix.path().join("away"));
+            symlink("away", prefix.path().join("l"));
+            symlink("d", package.join("l"));
+            symlink("../outside", package.join("away"));
+            for file in ["d/f", "d/g"] {
+                fs::write(package.join(file), "").unwrap();
+            }
+            let paths: Vec<_> = entries
+                .iter()
+                .map(|path| {
+                    let is_link = package.join(path).is_symlink();
+                    let kind = if is_link { "softlink" } else { "hardlink" };
+                    serde_json::json!({"_path": path, "path_type": kind})
+                })
+                .collect();
+            let paths = serde_json::json!({"paths": paths, "paths_version": 1});
+            fs::write(package.join("info/paths.json"), paths.to_string()).unwrap();
+
+            let said = link(&package, &prefix, "/out", None).unwrap_err();
+            assert!(
+                said.to_string().contains("/f lies through a link"),
+                "{said}"
+            );
+            assert_eq!(fs::read_dir(&outside).unwrap().count(), 0);
+        }
+    }
 }
