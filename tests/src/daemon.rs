@@ -2,6 +2,8 @@
 
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use crate::{Site, tool, unpacked_tool, wait_until};
 
@@ -10,9 +12,17 @@ pub struct Daemon {
     pub url: String,
 }
 
+/// Each is given out once, from below the range that the kernel gives to connections, so that
+/// nothing takes it before its server has started.
 pub(crate) fn free_ports<const N: usize>() -> [u16; N] {
-    let held = [(); N].map(|()| TcpListener::bind("127.0.0.1:0").expect("loopback is up"));
-    held.map(|listener| listener.local_addr().expect("it is bound").port())
+    static NEXT: LazyLock<AtomicU16> =
+        LazyLock::new(|| AtomicU16::new(10_000 + (std::process::id() % 10) as u16 * 2_000));
+    [(); N].map(|()| {
+        std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed))
+            .take(1000)
+            .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+            .expect("loopback has a free port")
+    })
 }
 
 impl Daemon {
