@@ -145,6 +145,10 @@ impl Builder<'_> {
             request.set("CCACHE_DIR", "/ccache");
             // For colleagues, in a store that a group shares.
             request.set("CCACHE_UMASK", "002");
+            // The sandbox fixes `__TIME__`. Without this, ccache keeps nothing that includes a
+            // header which names it, even in a comment, and much of clang does.
+            let sloppiness = request.env.entry("CCACHE_SLOPPINESS".into()).or_default();
+            sloppiness.push_str(",time_macros");
             request.share(cache, "/ccache");
         }
         Ok((request, visible))

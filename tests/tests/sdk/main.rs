@@ -4,6 +4,7 @@
 //! `RSTORE_TEST_LLVM=source` tests the LLVM that is built from source.
 
 mod collection;
+mod compiler_cache;
 mod compilers;
 mod environment;
 mod libraries;
