@@ -119,7 +119,8 @@ pub(crate) fn recipe_functions(globals: &mut GlobalsBuilder) {
         let mut specs = specs.items;
         specs.sort();
         let only = only.as_ref().map(|only| only.items.as_slice());
-        let derivation = conda::environment(parse(name)?, &file, &specs, only)?;
+        let parsed = &mut evaluation.parsed_locks.borrow_mut();
+        let derivation = conda::environment(parse(name)?, &file, &specs, only, parsed)?;
         evaluation.read.borrow_mut().push((file.clone(), None));
         if let Some(path) = file.on_disk() {
             let mut locks = evaluation.locks.borrow_mut();

@@ -1,6 +1,7 @@
 //! Lock files, which pin a conda-forge environment by package and hash, not by host.
 
-use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
@@ -71,6 +72,7 @@ pub(crate) fn environment(
     file: &RecipeFile,
     specs: &[String],
     only: Option<&[String]>,
+    parsed: &mut HashMap<RecipeFile, CondaLock>,
 ) -> anyhow::Result<Derivation> {
     let refused = |reason: String, hint: &str| Ok(Derivation::refused(name.clone(), reason, hint));
     if std::env::consts::ARCH != "x86_64" {
@@ -80,20 +82,21 @@ pub(crate) fn environment(
         );
         return refused(reason, "build on an x86_64 host");
     }
-    let lock = match file.read() {
-        Ok(text) => match CondaLock::parse(&text) {
-            Ok(lock) => lock,
-            Err(error) => {
+    let lock = match parsed.entry(file.clone()) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(new) => match file.read().map(|text| CondaLock::parse(&text)) {
+            Ok(Ok(lock)) => new.insert(lock),
+            Ok(Err(error)) => {
                 return refused(
                     format!("{file}: {error}"),
                     "mend it, or take the newest packages with `rstore lock --update`",
                 );
             }
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return refused(format!("there is no {file}"), "run `rstore lock`");
+            }
+            Err(error) => bail!("cannot read {file}: {error}"),
         },
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            return refused(format!("there is no {file}"), "run `rstore lock`");
-        }
-        Err(error) => bail!("cannot read {file}: {error}"),
     };
     if lock.specs != specs {
         return refused(
@@ -101,10 +104,10 @@ pub(crate) fn environment(
             "run `rstore lock`",
         );
     }
-    let locked = lock.packages.into_iter().map(|(file, sha256)| {
+    let locked = lock.packages.iter().map(|(file, sha256)| {
         let mut package = CondaPackage {
-            file,
-            sha256,
+            file: file.clone(),
+            sha256: *sha256,
             license: None,
         };
         package.license = lock.licenses.get(package.name()).cloned();

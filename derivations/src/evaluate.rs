@@ -11,14 +11,16 @@ use starlark::any::ProvidesStaticType;
 use starlark::environment::{FrozenModule, Globals, GlobalsBuilder, LibraryExtension, Module};
 use starlark::eval::{Evaluator, FileLoader};
 use starlark::syntax::{AstModule, Dialect};
-use starlark::values::dict::DictRef;
+use starlark::values::dict::{AllocDict, DictRef};
+use starlark::values::list::AllocList;
 use starlark::values::{FrozenHeapName, Value, ValueLike};
 
 use crate::builtins::{Handle, recipe_functions};
 use crate::options::{self, Values};
 use crate::recipe_file::RecipeFile;
 use crate::{
-    Derivation, Error, Graph, LockRequest, OptionValue, Options, Origin, RepositoryRequest,
+    CondaLock, Derivation, Error, Graph, LockRequest, OptionValue, Options, Origin,
+    RepositoryRequest,
 };
 
 #[derive(Clone, Copy)]
@@ -77,10 +79,25 @@ pub fn evaluate(origin: &Origin, options: &Options) -> Result<Recipes, Error> {
         let thread = thread.spawn_scoped(scope, || Evaluation::new(LIMITS).run(origin, options));
         let thread =
             thread.map_err(|error| Error::Recipe(format!("cannot start evaluating: {error}")))?;
+        prepare_methods();
         thread
             .join()
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+/// Starlark takes milliseconds to set up a type's methods, which a waiting thread has to spare.
+fn prepare_methods() {
+    Module::with_temp_heap(|module| {
+        let heap = module.heap();
+        for value in [
+            heap.alloc(""),
+            heap.alloc(AllocDict::EMPTY),
+            heap.alloc(AllocList::EMPTY),
+        ] {
+            value.dir_attr();
+        }
+    });
 }
 
 #[derive(ProvidesStaticType)]
@@ -94,6 +111,7 @@ pub(crate) struct Evaluation {
     loading: RefCell<Vec<RecipeFile>>,
     pub sources: RefCell<HashMap<(RecipeFile, Option<StoreName>), Handle>>,
     pub locks: RefCell<BTreeSet<LockRequest>>,
+    pub parsed_locks: RefCell<HashMap<RecipeFile, CondaLock>>,
     pub repository_locks: RefCell<BTreeMap<PathBuf, RepositoryRequest>>,
     pub read: RefCell<Vec<Read>>,
 }
@@ -110,6 +128,7 @@ impl Evaluation {
             loading: RefCell::default(),
             sources: RefCell::default(),
             locks: RefCell::default(),
+            parsed_locks: RefCell::default(),
             repository_locks: RefCell::default(),
             read: RefCell::default(),
         }
@@ -180,6 +199,13 @@ impl Evaluation {
                 .ok_or_else(|| wrong("`packages` must return a dict from names to derivations"))?;
             Ok::<_, Error>((packages, defaults, options))
         })?;
+        // Freeing the compiled files takes milliseconds, which nobody need wait for.
+        let modules = self.modules.into_inner();
+        if !modules.is_empty() {
+            let _ = std::thread::Builder::new()
+                .stack_size(STACK)
+                .spawn(|| drop(modules));
+        }
         Ok(Recipes {
             file,
             graph: self.graph.into_inner(),

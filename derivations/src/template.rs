@@ -1,5 +1,9 @@
 //! Recipe text in which inputs stand as markers, since their paths are not known until built.
 
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use rstore_core::DerivationHash;
 use serde::Serialize;
 
@@ -7,11 +11,29 @@ const OPEN: &str = "@rstore-input-";
 const CLOSE: char = '@';
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Template(String);
+#[serde(transparent)]
+pub struct Template {
+    text: String,
+    /// Found once, since planning asks for them many times.
+    #[serde(skip)]
+    markers: Vec<(Range<usize>, DerivationHash)>,
+}
 
 impl Template {
-    pub(crate) fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
+    pub(crate) fn new(text: String) -> Self {
+        static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(OPEN));
+        let marker_at = |start: usize| {
+            let (hash, rest) = text[start + OPEN.len()..].split_once(CLOSE)?;
+            let end = text.len() - rest.len();
+            // An `@` that opens the next marker does not close this one.
+            let is_closed = !text[end - 1..].starts_with(OPEN);
+            Some((start..end, hash.parse().ok().filter(|_| is_closed)?))
+        };
+        let starts = FINDER.find_iter(text.as_bytes());
+        Self {
+            markers: starts.filter_map(marker_at).collect(),
+            text,
+        }
     }
 
     /// What a derivation becomes when a recipe puts it into a string.
@@ -19,31 +41,34 @@ impl Template {
         format!("{OPEN}{input}{CLOSE}")
     }
 
-    /// The text before each marker with that marker's input, and then the rest.
-    fn pieces(&self) -> impl Iterator<Item = (&str, Option<DerivationHash>)> {
-        let mut parts = self.0.split(OPEN);
-        let first = parts.next().map(|text| (text, None));
-        first.into_iter().chain(parts.flat_map(|part| {
-            let marked = part
-                .split_once(CLOSE)
-                .and_then(|(hash, rest)| Some((hash.parse().ok()?, rest)));
-            match marked {
-                Some((input, rest)) => [("", Some(input)), (rest, None)],
-                None => [(OPEN, None), (part, None)],
-            }
-        }))
-    }
-
     pub fn inputs(&self) -> impl Iterator<Item = DerivationHash> {
-        self.pieces().filter_map(|(_, input)| input)
+        self.markers.iter().map(|(_, input)| *input)
     }
 
     pub fn render(&self, path_of: &dyn Fn(DerivationHash) -> String) -> String {
-        let mut rendered = String::new();
-        for (text, input) in self.pieces() {
-            rendered.push_str(text);
-            rendered.extend(input.map(path_of));
+        let (mut rendered, mut done) = (String::with_capacity(self.text.len()), 0);
+        for (place, input) in &self.markers {
+            rendered.push_str(&self.text[done..place.start]);
+            rendered.push_str(&path_of(*input));
+            done = place.end;
         }
-        rendered
+        rendered + &self.text[done..]
+    }
+}
+
+#[test]
+fn only_whole_markers_are_inputs() {
+    let input = DerivationHash::of(&1);
+    let whole = Template::marker(input);
+    let unclosed = whole.trim_end_matches(CLOSE);
+    for (text, rendered) in [
+        (format!("é{whole}{whole}@é"), "é<><>@é".to_owned()),
+        (format!("{OPEN}{whole}{OPEN}"), format!("{OPEN}<>{OPEN}")),
+        (format!("{unclosed}{whole}"), format!("{unclosed}<>")),
+        (format!("{OPEN}x@{unclosed}"), format!("{OPEN}x@{unclosed}")),
+    ] {
+        let template = Template::new(text);
+        assert_eq!(template.render(&|_| "<>".to_owned()), rendered);
+        assert_eq!(template.inputs().count(), rendered.matches("<>").count());
     }
 }
