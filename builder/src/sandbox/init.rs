@@ -9,7 +9,7 @@ use std::ptr;
 
 use nix::errno::Errno;
 use nix::fcntl::{OFlag, open};
-use nix::libc::{self, c_char, c_int};
+use nix::libc::{self, c_char, c_int, c_void};
 use nix::mount::{MntFlags, mount, umount2};
 use nix::sched::CloneFlags;
 use nix::sys::prctl;
@@ -21,6 +21,13 @@ use super::setup::{Setup, Step};
 
 /// Where a failed step is reported.
 const REPORT: c_int = 3;
+
+struct Program {
+    argv: Vec<*const c_char>,
+    env: Vec<*const c_char>,
+    /// The number by which a failure to start it is reported.
+    step: usize,
+}
 
 pub(super) fn start(
     namespaces: CloneFlags,
@@ -35,7 +42,13 @@ pub(super) fn start(
             .chain([ptr::null()])
             .collect()
     };
-    let (argv, env) = (pointers(&setup.argv), pointers(&setup.env));
+    let mut program = Program {
+        argv: pointers(&setup.argv),
+        env: pointers(&setup.env),
+        step: setup.steps.len(),
+    };
+    // 64 KiB, aligned as a stack must be.
+    let mut stack: Vec<u128> = Vec::with_capacity(4096);
     if let Some(init) = fork(namespaces)? {
         return Ok(init);
     }
@@ -48,21 +61,30 @@ pub(super) fn start(
             fail(number, errno);
         }
     }
-    match fork(CloneFlags::empty()) {
-        Ok(Some(program)) => wait_for(program),
-        Ok(None) => {
-            let _ = SigSet::empty().thread_set_mask();
-            // SAFETY: both arrays end in null and point into `setup`. Ignored signals
-            // would be inherited, and would make builds depend on how rstore was started.
-            unsafe {
-                for signal in 1..32 {
-                    libc::signal(signal, libc::SIG_DFL);
-                }
-                libc::execve(argv[0], argv.as_ptr(), env.as_ptr());
-            }
-            fail(setup.steps.len(), Errno::last())
-        }
+    // It borrows this process's memory until `execve`. A copy takes longer the larger the graph.
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    let (top, program) = (
+        stack.spare_capacity_mut().as_mut_ptr_range().end,
+        &raw mut program,
+    );
+    // SAFETY: this process sleeps while the child uses the stack and `program`.
+    match Errno::result(unsafe { libc::clone(execute, top.cast(), flags, program.cast()) }) {
+        Ok(child) => wait_for(Pid::from_raw(child)),
         Err(errno) => fail(setup.steps.len(), errno),
+    }
+}
+
+extern "C" fn execute(program: *mut c_void) -> c_int {
+    let _ = SigSet::empty().thread_set_mask();
+    // SAFETY: `start` passes a live `Program`, whose arrays end in null.
+    unsafe {
+        let Program { argv, env, step } = &*program.cast();
+        // Ignored signals would be inherited, and builds would depend on how rstore was started.
+        for signal in 1..32 {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        libc::execve(argv[0], argv.as_ptr(), env.as_ptr());
+        fail(*step, Errno::last())
     }
 }
 
