@@ -134,7 +134,10 @@ impl Ord for TreePath {
     fn cmp(&self, other: &Self) -> Ordering {
         let [one, other] = [self, other].map(|path| path.0.as_os_str().as_bytes());
         let rank = |byte: u8| if byte == b'/' { 0 } else { byte };
-        match one.iter().zip(other).find(|(a, b)| a != b) {
+        // Neighbours share most of their length, which is skipped a word at a time.
+        let words = one.as_chunks::<8>().0.iter().zip(other.as_chunks::<8>().0);
+        let same = 8 * words.take_while(|(a, b)| a == b).count();
+        match one[same..].iter().zip(&other[same..]).find(|(a, b)| a != b) {
             Some((a, b)) => rank(*a).cmp(&rank(*b)),
             None => one.len().cmp(&other.len()),
         }
@@ -215,5 +218,21 @@ impl From<TreePath> for ByteBuf {
 impl fmt::Display for TreePath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.display().fmt(f)
+    }
+}
+
+#[test]
+fn tree_paths_are_ordered_by_component() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut path = || {
+        let mut text = "a".repeat(random.usize(1..20));
+        for _ in 0..random.usize(0..6) {
+            text.push_str(random.choice(["a", "/a", "-", ".a", "/é"]).unwrap());
+        }
+        TreePath::new(text).unwrap()
+    };
+    for _ in 0..5000 {
+        let (one, other) = (path(), path());
+        assert_eq!(one.cmp(&other), one.0.cmp(&other.0), "{one} {other}");
     }
 }

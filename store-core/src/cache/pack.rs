@@ -1,10 +1,12 @@
 //! Sending an object's chunks in packs. Cutting, compressing and sending run side by side.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use rayon::prelude::*;
+use zstd::zstd_safe::{CCtx, compress_bound, get_error_name};
 
 use super::Cache;
 use super::listing::Chunk;
@@ -91,8 +93,15 @@ impl Cache {
 }
 
 fn compress(plain: Receiver<Plain>, packed: SyncSender<Packed>) -> io::Result<()> {
+    thread_local! {
+        // Kept, since a new one has its tables to allocate and clear.
+        static CONTEXT: RefCell<CCtx<'static>> = RefCell::default();
+    }
     let compress_one = |(digest, plain): Plain| -> io::Result<Packed> {
-        let bytes = zstd::bulk::compress(&plain, LEVEL)?;
+        let mut bytes = Vec::with_capacity(compress_bound(plain.len()));
+        CONTEXT
+            .with_borrow_mut(|context| context.compress(&mut bytes, &plain, LEVEL))
+            .map_err(|code| io::Error::other(get_error_name(code)))?;
         let chunk = Chunk {
             digest,
             size: plain.len() as u64,
