@@ -10,6 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering;
 use std::sync::{Once, mpsc};
 
+use rayon::prelude::*;
 use rstore_core::{BuildKey, CheckKey, DerivationHash, ObjectId};
 use rstore_derivations::Kind;
 
@@ -58,10 +59,13 @@ enum Report<'a> {
 /// For each job that may run, this many may be running or storing their outputs.
 const THREADS_PER_JOB: usize = 3;
 
+/// The records of this many derivations are worth reading on all cores.
+const WIDE: usize = 16;
+
 struct Schedule<'a> {
     builder: &'a Builder<'a>,
     nodes: HashMap<DerivationHash, Node>,
-    to_advance: VecDeque<DerivationHash>,
+    to_advance: Vec<DerivationHash>,
     ready: VecDeque<(Job<'a>, Work)>,
     /// The builds that may have left a root to be ended.
     unfinished: HashSet<BuildKey>,
@@ -74,7 +78,7 @@ impl Builder<'_> {
         let mut schedule = Schedule {
             builder: self,
             nodes: HashMap::new(),
-            to_advance: VecDeque::new(),
+            to_advance: Vec::new(),
             ready: VecDeque::new(),
             // A root that is missed here only lasts until it is stale.
             unfinished: self.store.unfinished_builds().unwrap_or_default(),
@@ -164,11 +168,8 @@ impl<'a> Schedule<'a> {
         std::thread::scope(|scope| {
             let (mut running, mut threads) = (0, 0);
             loop {
-                while let Some(drv) = self.to_advance.pop_front() {
-                    if let Err(error) = self.advance(drv) {
-                        self.node(drv).blockers += 1;
-                        self.fail(error);
-                    }
+                while !self.to_advance.is_empty() {
+                    self.advance_all();
                 }
                 while running < builder.jobs
                     && threads < builder.jobs.saturating_mul(THREADS_PER_JOB)
@@ -203,6 +204,49 @@ impl<'a> Schedule<'a> {
                 }
             }
         });
+    }
+
+    fn advance_all(&mut self) {
+        let mut wave: Vec<DerivationHash> = std::mem::take(&mut self.to_advance);
+        if wave.len() >= WIDE {
+            let (ready, waiting): (Vec<_>, _) = wave.iter().partition(|it| self.has_inputs(**it));
+            let look_up = |drv: &DerivationHash| Some((*drv, self.settled(*drv)?));
+            let settled: Vec<_> = ready.par_iter().filter_map(look_up).collect();
+            for (drv, output) in settled {
+                self.reach(drv, Need::Name, output);
+            }
+            // Those that lack an input start to wait first, and so come back in one wave.
+            wave = [waiting, ready].concat();
+        }
+        for drv in wave {
+            if let Err(error) = self.advance(drv) {
+                self.node(drv).blockers += 1;
+                self.fail(error);
+            }
+        }
+    }
+
+    fn has_inputs(&self, drv: DerivationHash) -> bool {
+        let inputs = self.builder.graph[drv].inputs();
+        inputs
+            .iter()
+            .all(|it| self.outcome.outputs.contains_key(it))
+    }
+
+    /// The output, if only its name is wanted and the records leave `advance` nothing to do.
+    fn settled(&self, drv: DerivationHash) -> Option<ObjectId> {
+        let (store, derivation) = (self.builder.store, &self.builder.graph[drv]);
+        let (node, outputs) = (&self.nodes[&drv], &self.outcome.outputs);
+        if (node.wanted, node.reached, node.blockers) != (Need::Name, Need::Nothing, 0) {
+            return None;
+        }
+        let job = Job::new(drv, derivation, |input| outputs.get(&input).cloned());
+        let output = store.built(job.key).ok()??;
+        let made = job.realisation(&output);
+        let is_settled = !self.unfinished.contains(&job.key)
+            && made.checks.values().all(|key| store.has_passed(*key))
+            && store.has_realisation(&output, &made);
+        is_settled.then_some(output)
     }
 
     fn advance(&mut self, drv: DerivationHash) -> Result<()> {
@@ -315,7 +359,7 @@ impl<'a> Schedule<'a> {
         let node = self.node(drv);
         if node.wanted < need {
             node.wanted = need;
-            self.to_advance.push_back(drv);
+            self.to_advance.push(drv);
         }
     }
 
@@ -353,7 +397,7 @@ impl<'a> Schedule<'a> {
         let node = self.node(drv);
         node.blockers -= 1;
         if node.blockers == 0 {
-            self.to_advance.push_back(drv);
+            self.to_advance.push(drv);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -208,16 +208,23 @@ impl Store {
         read_json_folder(&self.layout.realisations(id))
     }
 
+    #[doc(hidden)]
+    pub fn has_realisation(&self, id: &ObjectId, realisation: &Realisation) -> bool {
+        let path = self.realisation_file(id, realisation.drv);
+        read_json(&path).ok().flatten().as_ref() == Some(realisation)
+    }
+
+    fn realisation_file(&self, id: &ObjectId, drv: DerivationHash) -> PathBuf {
+        self.layout.realisations(id).join(drv.to_string())
+    }
+
     /// False if it was already known.
     #[doc(hidden)]
     pub fn record_realisation(&self, id: &ObjectId, realisation: &Realisation) -> Result<bool> {
-        let path = self
-            .layout
-            .realisations(id)
-            .join(realisation.drv.to_string());
-        if read_json(&path).ok().flatten().as_ref() == Some(realisation) {
+        if self.has_realisation(id, realisation) {
             return Ok(false);
         }
+        let path = self.realisation_file(id, realisation.drv);
         self.write_json(&path, realisation).map(|()| true)
     }
 
@@ -276,9 +283,15 @@ impl Store {
 }
 
 fn read<T>(path: &Path, decode: impl FnOnce(&[u8]) -> Result<T, String>) -> Result<Option<T>> {
-    let bytes = disk::if_present(fs::read(path)).doing("read", path)?;
-    let value = bytes.as_deref().map(decode).transpose();
-    value.map_err(|reason| Error::Damaged {
+    let Some(file) = disk::if_present(fs::File::open(path)).doing("read", path)? else {
+        return Ok(None);
+    };
+    // `take` keeps it from asking for the size, which on Lustre is another round trip.
+    let mut bytes = Vec::with_capacity(4096);
+    file.take(u64::MAX)
+        .read_to_end(&mut bytes)
+        .doing("read", path)?;
+    decode(&bytes).map(Some).map_err(|reason| Error::Damaged {
         path: path.to_owned(),
         reason,
     })

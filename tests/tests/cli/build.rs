@@ -43,6 +43,32 @@ fn an_input_that_comes_out_the_same_rebuilds_nothing_above_it() {
 }
 
 #[test]
+fn among_many_inputs_only_what_has_changed_is_built_checked_or_recorded() {
+    let many = |seventh: &str| {
+        format!(
+            r#"
+            usual = dict(script = "true", checks = {{"c": "true"}})
+            each = [make("n%d" % n, **(usual | ({seventh} if n == 7 else {{}}))) for n in range(24)]
+            return {{"all": make("all", ": " + " ".join([str(it) for it in each]))}}
+            "#
+        )
+    };
+    let site = Site::new(&many("{}"));
+    site.rstore("build .#all").ok();
+    for (seventh, built, checked) in [
+        ("{}", json!([]), json!([])),
+        ("dict(script = ':')", json!(["n7"]), json!([])),
+        ("dict(checks = dict(c = ':'))", json!([]), json!(["n7"])),
+        ("dict(meta = dict(version = 'new'))", json!([]), json!([])),
+    ] {
+        site.recipes(&many(seventh));
+        let again = site.rstore("build .#all --json").json();
+        assert_eq!((&again["built"], &again["checked"]), (&built, &checked));
+    }
+    site.sh("grep -r version s/realisations").ok().says("new");
+}
+
+#[test]
 fn a_dry_run_builds_nothing() {
     let site = Site::new(PAIR);
     let plan = site.rstore("build .#app --dry-run --json").json();
