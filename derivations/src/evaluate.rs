@@ -10,13 +10,13 @@ use rstore_core::{DerivationHash, StoreName};
 use starlark::any::ProvidesStaticType;
 use starlark::environment::{FrozenModule, Globals, GlobalsBuilder, LibraryExtension, Module};
 use starlark::eval::{Evaluator, FileLoader};
-use starlark::syntax::{AstModule, Dialect};
 use starlark::values::dict::{AllocDict, DictRef};
 use starlark::values::list::AllocList;
 use starlark::values::{FrozenHeapName, Value, ValueLike};
 
 use crate::builtins::{Handle, recipe_functions};
 use crate::options::{self, Values};
+use crate::parse::Parser;
 use crate::recipe_file::RecipeFile;
 use crate::{
     CondaLock, Derivation, Error, Graph, LockRequest, OptionValue, Options, Origin,
@@ -74,12 +74,16 @@ impl Recipes {
 }
 
 pub fn evaluate(origin: &Origin, options: &Options) -> Result<Recipes, Error> {
+    let (parser, parse_ahead) = Parser::new();
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK);
-        let thread = thread.spawn_scoped(scope, || Evaluation::new(LIMITS).run(origin, options));
+        let thread = thread.spawn_scoped(scope, || {
+            Evaluation::new(LIMITS, parser).run(origin, options)
+        });
         let thread =
             thread.map_err(|error| Error::Recipe(format!("cannot start evaluating: {error}")))?;
         prepare_methods();
+        parse_ahead();
         thread
             .join()
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -104,6 +108,7 @@ fn prepare_methods() {
 pub(crate) struct Evaluation {
     limits: Limits,
     globals: Globals,
+    parser: RefCell<Parser>,
     graph: RefCell<Graph>,
     /// By the name that Starlark reports for each.
     files: RefCell<HashMap<String, RecipeFile>>,
@@ -117,11 +122,12 @@ pub(crate) struct Evaluation {
 }
 
 impl Evaluation {
-    fn new(limits: Limits) -> Self {
+    fn new(limits: Limits, parser: Parser) -> Self {
         let globals = GlobalsBuilder::extended_by(&[LibraryExtension::StructType]);
         Self {
             limits,
             globals: globals.with(recipe_functions).build(),
+            parser: RefCell::new(parser),
             graph: RefCell::default(),
             files: RefCell::default(),
             modules: RefCell::default(),
@@ -233,22 +239,10 @@ impl Evaluation {
     }
 
     fn run_file(&self, file: &RecipeFile, module: &Module<'_>) -> starlark::Result<()> {
-        let name = file.to_string();
-        let text = file
-            .read()
-            .map_err(|error| anyhow!("cannot read {name}: {error}"))?;
-        let dialect = Dialect {
-            enable_f_strings: true,
-            enable_top_level_stmt: true,
-            enable_keyword_only_arguments: true,
-            ..Dialect::Standard
-        };
-        let text = text.trim_start_matches('\u{feff}');
-        if file.origin != Origin::BuiltIn {
-            crate::nesting::check(&name, text, &dialect)?;
-        }
-        let ast = AstModule::parse(&name, text.to_owned(), &dialect)?;
-        self.files.borrow_mut().insert(name, file.clone());
+        let ast = self.parser.borrow_mut().parse(file)?;
+        self.files
+            .borrow_mut()
+            .insert(file.to_string(), file.clone());
         self.read.borrow_mut().push((file.clone(), None));
         self.loading.borrow_mut().push(file.clone());
         self.evaluator(module)?.eval_module(ast, &self.globals)?;
@@ -333,7 +327,8 @@ mod tests {
             let recipe = format!("kept = []\nfor i in range(100000):\n  {body}");
             std::fs::write(folder.path().join("rstore.star"), recipe).unwrap();
             let origin = Origin::Folder(folder.path().to_owned());
-            let stopped = Evaluation::new(limits).run(&origin, &Options::default());
+            let stopped =
+                Evaluation::new(limits, Parser::new().0).run(&origin, &Options::default());
             let said = stopped.unwrap_err().to_string();
             assert!(said.contains(cause), "{said}");
         }

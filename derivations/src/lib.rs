@@ -15,6 +15,7 @@ mod gfx_table;
 mod graph;
 mod nesting;
 mod options;
+mod parse;
 mod recipe_file;
 mod repository;
 mod sbom;
