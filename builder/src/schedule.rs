@@ -169,7 +169,7 @@ impl<'a> Schedule<'a> {
             let (mut running, mut threads) = (0, 0);
             loop {
                 while !self.to_advance.is_empty() {
-                    self.advance_all();
+                    self.advance_all(threads == 0);
                 }
                 while running < builder.jobs
                     && threads < builder.jobs.saturating_mul(THREADS_PER_JOB)
@@ -206,9 +206,10 @@ impl<'a> Schedule<'a> {
         });
     }
 
-    fn advance_all(&mut self) {
+    /// Uses the shared pool only when `idle`, since work may fill it with slow downloads.
+    fn advance_all(&mut self, idle: bool) {
         let mut wave: Vec<DerivationHash> = std::mem::take(&mut self.to_advance);
-        if wave.len() >= WIDE {
+        if idle && wave.len() >= WIDE {
             let (ready, waiting): (Vec<_>, _) = wave.iter().partition(|it| self.has_inputs(**it));
             let look_up = |drv: &DerivationHash| Some((*drv, self.settled(*drv)?));
             let settled: Vec<_> = ready.par_iter().filter_map(look_up).collect();
@@ -237,7 +238,9 @@ impl<'a> Schedule<'a> {
     fn settled(&self, drv: DerivationHash) -> Option<ObjectId> {
         let (store, derivation) = (self.builder.store, &self.builder.graph[drv]);
         let (node, outputs) = (&self.nodes[&drv], &self.outcome.outputs);
-        if (node.wanted, node.reached, node.blockers) != (Need::Name, Need::Nothing, 0) {
+        if (node.wanted, node.reached, node.blockers) != (Need::Name, Need::Nothing, 0)
+            || matches!(derivation.kind, Kind::Source(_))
+        {
             return None;
         }
         let job = Job::new(drv, derivation, |input| outputs.get(&input).cloned());
