@@ -66,6 +66,21 @@ fn among_many_inputs_only_what_has_changed_is_built_checked_or_recorded() {
         assert_eq!((&again["built"], &again["checked"]), (&built, &checked));
     }
     site.sh("grep -r version s/realisations").ok().says("new");
+
+    site.sh("for key in $(ls s/records/builds); do touch s/roots/unfinished/$key; done")
+        .ok();
+    site.rstore("build .#all").ok();
+    // Only that of n7's other script, which this request does not build.
+    assert_eq!(
+        std::fs::read_dir(site.path("s/roots/unfinished"))
+            .unwrap()
+            .count(),
+        1
+    );
+
+    site.sh("rm -r s/records/checks").ok();
+    let again = site.rstore("build .#all --json").json();
+    assert_eq!(again["checked"].as_array().unwrap().len(), 24);
 }
 
 #[test]
