@@ -102,23 +102,28 @@ WORKS = [
             nix-env -p p -i $(<n.path) $(nix-store --add 1/extra)""",
             "nix-env -p p -i $(<new)",
         ),
+        ("clear copy", "cp -al r/profiles/default/. copy; sync -f copy"),
+    ),
+    Work(
+        "switch to one that exists",
+        ("rstore profile switch 1", "rstore profile switch 2"),
+        ("nix-env -p p -G 1", "nix-env -p p -G 2"),
     ),
 ]
 
 
-def shell(script: str) -> tuple[float, int]:
-    """The seconds that it took, and its peak memory in MiB."""
+def shell(script: str) -> float:
+    """The seconds that it took."""
     started = time.perf_counter()
     with Path("said").open("w") as said:
         command = ["bash", "-ec", FUNCTIONS + script]
-        child = subprocess.Popen(command, stdout=said, stderr=said)
-        _, status, usage = os.wait4(child.pid, 0)
+        status = subprocess.call(command, stdout=said, stderr=said)
     if status:
         raise SystemExit(f"{script}\n{Path('said').read_text()[-2000:]}")
-    return time.perf_counter() - started, usage.ru_maxrss >> 10
+    return time.perf_counter() - started
 
 
-def timed(prepare: str, script: str) -> tuple[float, int]:
+def timed(prepare: str, script: str) -> float:
     shell(prepare)
     os.sync()
     return shell(script)
@@ -130,11 +135,11 @@ def compare(rounds: int) -> None:
     )
     for work in WORKS:
         contenders = [it for it in (work.rstore, work.nix, work.floor) if it]
-        turns = [[timed(*it)[0] for it in contenders] for _ in range(rounds)]
+        turns = [[timed(*it) for it in contenders] for _ in range(rounds)]
         ours, theirs, *floor = map(statistics.median, zip(*turns, strict=True))
         least = f"{floor[0]:.3f}" if floor else ""
         print(
-            f"| {work.name} | {ours:.3f} | {theirs:.3f} | {least} | {theirs / ours:.1f} |"
+            f"| {work.name} | {ours:.3f} | {theirs:.3f} | {least} | {theirs / ours:.2f} |"
         )
     for name, cache in [("rstore", "rc"), ("Nix", "nc")]:
         size = sum(it.stat().st_size for it in Path(cache).rglob("*") if it.is_file())
@@ -151,10 +156,13 @@ def scale() -> None:
         ("add a file of {} GiB", 1, large, "rstore add t"),
     ]:
         for size in (usual, usual * 10):
-            seconds, memory = timed(
-                "clear r t copy; " + prepare.format(size), script.format(size)
+            seconds = timed(
+                "clear r t copy; " + prepare.format(size),
+                # A child of Python would count Python's memory as its own.
+                "/usr/bin/time -f %M -o peak " + script.format(size),
             )
-            floor = f"{timed('', 'tree=t copy')[0]:.1f}" if prepare else ""
+            memory = int(Path("peak").read_text()) >> 10
+            floor = f"{timed('', 'tree=t copy'):.1f}" if prepare else ""
             print(f"| {name.format(size)} | {seconds:.1f} | {memory} | {floor} |")
 
 
