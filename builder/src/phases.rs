@@ -149,6 +149,9 @@ impl Builder<'_> {
             // header which names it, even in a comment, and much of clang does.
             let sloppiness = request.env.entry("CCACHE_SLOPPINESS".into()).or_default();
             sloppiness.push_str(",time_macros");
+            // Nor, in depend mode, anything that names `#embed`, as most of clang does. Outside
+            // that mode it goes by the preprocessed text.
+            request.env.remove("CCACHE_DEPEND");
             request.share(cache, "/ccache");
         }
         Ok((request, visible))
