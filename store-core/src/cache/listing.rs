@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::io::{self, Read};
+use std::path::Path;
 
-use fastcdc::v2020::StreamCDC;
+use fastcdc::v2020::FastCDC;
 use serde::{Deserialize, Serialize};
 
 use super::signed::Offer;
@@ -114,16 +115,53 @@ impl Store {
             let input = file.open(&path.under(&top), &on_disk)?;
             Ok(input.into_reader(file.size, &hashed))
         });
-        let [least, usual, most] = CHUNK_SIZES;
-        let mut chunks = StreamCDC::new(
-            Joined {
-                current: None,
-                next: || files.next(),
-            },
-            least,
-            usual,
-            most,
-        );
-        chunks.try_for_each(|chunk| each(chunk.doing("read", &top)?.data))
+        let input = Joined {
+            current: None,
+            next: || files.next(),
+        };
+        cut_stream(input, &top, &mut each)
+    }
+}
+
+/// Cuts where `StreamCDC` does. That moves its whole buffer for each chunk, and this seldom.
+fn cut_stream(
+    mut input: impl Read,
+    name: &Path,
+    each: &mut dyn FnMut(Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    let [least, usual, most] = CHUNK_SIZES;
+    let (mut window, size) = (Vec::new(), 4 * most);
+    loop {
+        let mut more = input.by_ref().take((size - window.len()) as u64);
+        more.read_to_end(&mut window).doing("read", name)?;
+        let (is_last, mut done) = (window.len() < size, 0);
+        let mut chunks = FastCDC::new(&window, least, usual, most);
+        while (is_last || size - done >= most)
+            && let Some(chunk) = chunks.next()
+        {
+            done += chunk.length;
+            each(window[chunk.offset..done].to_vec())?;
+        }
+        if is_last {
+            return Ok(());
+        }
+        window.drain(..done);
+    }
+}
+
+#[test]
+fn windows_do_not_move_the_cuts() {
+    let [least, usual, most] = CHUNK_SIZES;
+    let mut bytes = vec![0; 9 * most];
+    fastrand::Rng::with_seed(1).fill(&mut bytes[most..7 * most]);
+    for size in [0, 1, 4 * most, 9 * most] {
+        let (input, mut found) = (&bytes[..size], Vec::new());
+        let mut keep = |chunk| {
+            found.push(chunk);
+            Ok(())
+        };
+        cut_stream(input, Path::new(""), &mut keep).unwrap();
+        let expected = fastcdc::v2020::StreamCDC::new(input, least, usual, most);
+        assert!(expected.map(|it| it.unwrap().data).eq(found), "{size}");
     }
 }

@@ -18,8 +18,8 @@ use crate::{IoContext, Manifest, ObjectId, Result, Store};
 const PACK_SIZE: usize = 16 << 20;
 /// Chunks that are compressed at a time, on all cores.
 const BATCH: usize = 32;
-/// On toolchains, level 3 saves under 4% more and takes 65% longer.
-pub(super) const LEVEL: i32 = 2;
+/// On toolchains, level 2 saves 5% more and takes 16% longer; level 3, 8% and 60%.
+pub(super) const LEVEL: i32 = 1;
 
 type Plain = (Digest, Vec<u8>);
 /// Its pack and offset are not known yet.
