@@ -30,9 +30,9 @@ pub mod trial;
 mod work_dir;
 
 pub use builder::{Builder, Earlier, Outcome, Settings};
-pub use cache::open_cache;
+pub use cache::{CachePlace, open_cache};
 pub use conda::solve::Solver;
-pub use download::{Mirrors, without_secrets};
+pub use download::Mirrors;
 pub use error::{Error, Failure};
 pub use event::{Activity, Event, Progress, TaskId};
 #[doc(hidden)]

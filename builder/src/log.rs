@@ -74,7 +74,8 @@ impl Log {
         } else {
             memchr::memrchr(b'\n', &self.unfinished_line).map_or(0, |last| last + 1)
         };
-        let mut text = String::from_utf8_lossy(&self.unfinished_line[..whole]).into_owned();
+        let text = String::from_utf8_lossy(&self.unfinished_line[..whole]);
+        let mut text = rstore_core::without_credentials(&text).into_owned();
         self.unfinished_line.drain(..whole);
         for (logical, real) in &self.real_paths {
             text = text.replace(logical, real);

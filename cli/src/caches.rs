@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
-use rstore_builder::open_cache;
+use rstore_builder::{CachePlace, open_cache};
 use rstore_core::cache::{Cache, PublicKey, Release};
-use rstore_core::{ObjectId, StoreName};
+use rstore_core::{Address, ObjectId, StoreName};
 
 use crate::context::Context;
 use crate::error::{CommandError, Result};
 use crate::slurm::path_flag;
+
+/// Brings a job the whole of each `--from`, since all users can read its command line.
+const WHOLE_ADDRESSES: &str = "RSTORE_JOB_CACHES";
 
 #[derive(clap::Args, Default)]
 pub struct TrustFlags {
@@ -21,7 +24,7 @@ pub struct TrustFlags {
 pub struct CacheFlags {
     /// Take what this cache has: a folder or a URL
     #[arg(long, value_name = "CACHE")]
-    from: Vec<String>,
+    from: Vec<Address>,
     #[command(flatten)]
     trust: TrustFlags,
 }
@@ -70,22 +73,36 @@ impl CacheFlags {
             })
     }
 
-    /// The same flags, for an rstore on another host.
+    /// The same flags, for an rstore on another host. It needs `variable_for_jobs` too.
     pub fn for_jobs(&self) -> Result<Vec<String>> {
-        let from = self.from.iter().map(|place| match place.contains("://") {
-            true => Ok(format!("--from={place}")),
-            false => path_flag("from", place),
-        });
+        let from = self
+            .from
+            .iter()
+            .map(|address| match CachePlace::of(address)? {
+                CachePlace::Folder(path) => path_flag("from", path),
+                _ => Ok(format!("--from={address}")),
+            });
         from.chain(self.trust.trust.iter().map(|file| path_flag("trust", file)))
             .collect()
     }
 
+    pub fn variable_for_jobs(&self) -> (&'static str, String) {
+        let secret = self.from.iter().filter(|it| it.has_credentials());
+        let whole: serde_json::Value = secret.map(Address::expose).collect();
+        (WHOLE_ADDRESSES, whole.to_string())
+    }
+
     pub fn open(&self, context: &Context, offline: bool) -> Result<Vec<Cache>> {
-        let places = self.from.iter().chain(&context.config.caches);
-        let places =
-            places.filter(|place| !offline || !place.contains("://") || place.starts_with("file:"));
-        places
-            .map(|place| Ok(open_cache(place, self.trust.keys(context)?)?))
-            .collect()
+        let whole = std::env::var(WHOLE_ADDRESSES).unwrap_or_default();
+        let whole: Vec<Address> = serde_json::from_str(&whole).unwrap_or_default();
+        let mut caches = Vec::new();
+        for address in self.from.iter().chain(&context.config.caches) {
+            let found = whole.iter().find(|it| it.to_string() == address.expose());
+            let address = found.unwrap_or(address);
+            if !offline || matches!(CachePlace::of(address)?, CachePlace::Folder(_)) {
+                caches.push(open_cache(address, self.trust.keys(context)?)?);
+            }
+        }
+        Ok(caches)
     }
 }

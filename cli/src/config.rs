@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rstore_core::{IoContext, disk};
+use rstore_core::{Address, IoContext, disk};
 use serde::Deserialize;
 
 use crate::error::{CommandError, Result};
@@ -25,10 +25,10 @@ pub struct Config {
     /// How long a replaced generation is safe from `gc`.
     #[serde(with = "humantime_serde")]
     pub grace: Duration,
-    pub caches: Vec<String>,
+    pub caches: Vec<Address>,
     /// Public key files. A relative path starts from the store.
     pub trust: Vec<PathBuf>,
-    pub mirrors: BTreeMap<String, Vec<String>>,
+    pub mirrors: BTreeMap<Address, Vec<Address>>,
     /// The site's scripts for `rstore test`. A relative path starts from the store.
     pub tests: Vec<PathBuf>,
     pub slurm: SlurmConfig,
@@ -42,7 +42,13 @@ impl Config {
             // Not TOML's own report, which would quote a line that may hold a password.
             let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
             let line = before.split(|byte| *byte == b'\n').count();
-            CommandError::wrong_request(format!("{}:{line}: {}", path.display(), error.message()))
+            // Nor serde's, which would quote a value of the wrong type.
+            let quoted = error.message().split_once(" \"");
+            let around = quoted.and_then(|(kind, rest)| Some((kind, rest.rsplit_once('"')?.1)));
+            let why = around.map_or(error.message().to_owned(), |(kind, rest)| {
+                [kind, rest].concat()
+            });
+            CommandError::wrong_request(format!("{}:{line}: {why}", path.display()))
                 .hint("mend that line; the manual's page on settings lists the keys")
         })
     }

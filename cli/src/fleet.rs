@@ -35,6 +35,8 @@ pub struct FleetFlags {
 
 pub struct Fleet<'a> {
     pub nodes: Vec<Node>,
+    /// For the jobs, whose environment other users cannot read.
+    pub variables: Vec<(&'static str, String)>,
     flags: &'a FleetFlags,
     site: Site,
     store_flag: String,
@@ -52,6 +54,7 @@ impl<'a> Fleet<'a> {
         Ok(Self {
             site: flags.sbatch.site(context)?,
             nodes: slurm::nodes(flags.nodes.as_deref())?,
+            variables: Vec::new(),
             store_flag: path_flag("store", store.map_or(context.root.clone(), Into::into))?,
             flags,
         })
@@ -91,7 +94,8 @@ impl<'a> Fleet<'a> {
             options.push("--time=5".to_owned());
         }
         let mut srun = site.srun(&arguments[0], Some(node), &options);
-        srun.arg("node")
+        srun.envs(self.variables.clone())
+            .arg("node")
             .args(arguments)
             .arg(self.store_flag.replace("%n", &node.name));
         let said = srun

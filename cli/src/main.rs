@@ -39,8 +39,18 @@ struct Cli {
     command: Command,
 }
 
+/// Clap's errors quote what was typed.
+fn refuse(error: clap::Error) -> ! {
+    let text = error.to_string();
+    if rstore_core::without_credentials(&text) == text {
+        error.exit();
+    }
+    output::say(text.trim_end());
+    std::process::exit(error.exit_code())
+}
+
 fn main() -> ExitCode {
-    let Cli { global, command } = Cli::parse();
+    let Cli { global, command } = Cli::try_parse().unwrap_or_else(|error| refuse(error));
     // Jobs on nodes with an older rstore must not fail for a setting that it does not know.
     let needs_config = !matches!(
         command,

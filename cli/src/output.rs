@@ -5,12 +5,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use rstore_core::{ObjectId, Store};
+use rstore_core::{Address, ObjectId, Store, without_credentials};
 
 use crate::error::{CommandError, Result};
 
+/// A result may quote a recipe, or a record that an earlier rstore wrote.
 pub fn print(line: impl Display) -> Result {
-    writeln!(io::stdout(), "{line}").map_err(output_failed)
+    writeln!(io::stdout(), "{}", without_credentials(&line.to_string())).map_err(output_failed)
 }
 
 pub fn output_failed(error: io::Error) -> CommandError {
@@ -47,7 +48,7 @@ pub fn print_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) 
 
 /// A note for the user. Work goes on if nobody is reading.
 pub fn say(line: impl Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = io::stderr().write_all(without_credentials(&format!("{line}\n")).as_bytes());
 }
 
 pub fn size(bytes: u64) -> String {
@@ -87,7 +88,8 @@ pub fn shell_line(arguments: impl IntoIterator<Item = String>) -> String {
 /// This run's own command line, for records.
 pub fn command_typed() -> String {
     let words = std::env::args_os().skip(1);
-    shell_line(words.map(|word| rstore_builder::without_secrets(&word.to_string_lossy())))
+    let shown = words.map(|word| Address::from(&*word.to_string_lossy()).to_string());
+    shell_line(shown.map(|word| without_credentials(&word).into_owned()))
 }
 
 pub fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {

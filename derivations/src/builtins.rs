@@ -100,7 +100,7 @@ pub(crate) fn recipe_functions(globals: &mut GlobalsBuilder) {
         let name = parse(name.unwrap_or("download"))?;
         let download = Download {
             sha256: parse(sha256)?,
-            urls: urls.items,
+            urls: urls.items.into_iter().map(Into::into).collect(),
         };
         Evaluation::of(eval)?
             .0

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use rstore_core::{BuildKey, CheckKey, DerivationHash, ObjectId, StoreName};
+use rstore_core::{Address, BuildKey, CheckKey, DerivationHash, ObjectId, StoreName};
 use serde::Serialize;
 
 use crate::{CondaPackage, GfxSet, Sha256, Source, Template};
@@ -35,7 +35,7 @@ pub enum Kind {
 pub struct Download {
     pub sha256: Sha256,
     #[serde(skip)]
-    pub urls: Vec<String>,
+    pub urls: Vec<Address>,
 }
 
 #[derive(Debug, Serialize)]

@@ -31,7 +31,7 @@ impl Graph {
                 let urls = download
                     .urls
                     .iter()
-                    .map(|url| (url.clone(), download.sha256.to_string()));
+                    .map(|url| (url.to_string(), download.sha256.to_string()));
                 vec![("urls", urls.collect())]
             }
             Kind::Conda(packages) => {

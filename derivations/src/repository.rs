@@ -126,7 +126,7 @@ impl RepositoryRequest {
             let name = StoreName::lossy(&name.file_name().unwrap_or_default().to_string_lossy());
             let download = Download {
                 sha256: package.sha256,
-                urls: vec![repository.url_of(&package.file)],
+                urls: vec![repository.url_of(&package.file).into()],
             };
             Ok(Derivation::new(name, Kind::Download(download)))
         };

@@ -5,6 +5,7 @@
 //!
 //! Items that are hidden from these docs are plumbing for rstore's other crates.
 
+mod address;
 pub mod cache;
 #[doc(hidden)]
 pub mod cbor;
@@ -31,6 +32,7 @@ mod remove;
 mod roots;
 mod scan;
 mod seal;
+mod secret;
 mod skeleton;
 mod store;
 mod team;
@@ -38,6 +40,7 @@ mod twin;
 mod verify;
 mod why;
 
+pub use address::{Address, without_credentials};
 pub use claim::{Claim, SlurmJob};
 pub use error::{Advice, Error, IoContext, Result};
 pub use gc::{Collection, Policy, Root, RootKind, Space, Survey};

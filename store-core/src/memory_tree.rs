@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::manifest::{File, Node};
-use crate::{Error, Manifest, ObjectId, Result, Store, StoreName, TreePath, disk};
+use crate::{Error, Manifest, ObjectId, Result, Store, StoreName, TreePath, disk, secret};
 
 #[derive(Clone, Debug)]
 pub struct MemoryTree {
@@ -87,6 +87,12 @@ impl Store {
             path: tree.manifest.name.as_str().into(),
             reason: "one of its files lies behind a link that is also part of it",
         })?;
+        for (path, content) in &tree.contents {
+            if matches!(content, Content::Bytes(bytes) if secret::find(bytes).is_some()) {
+                let top = Path::new(tree.manifest.name.as_str());
+                return Err(secret::unstorable(path.under(top)));
+            }
+        }
         self.publish_like(&tree.manifest, tree.like.as_ref(), &|path, _| {
             Ok(match &tree.contents[path] {
                 Content::Bytes(bytes) => Box::new(bytes.as_ref()),

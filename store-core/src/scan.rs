@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use memchr::memmem::Finder;
 
@@ -12,7 +13,7 @@ use crate::content::{self, Content};
 use crate::hash::{HASH_LENGTH, is_hash_character};
 use crate::manifest::File;
 use crate::relocate::{LOGICAL_STORE, PLACEHOLDER, Sites};
-use crate::{ObjectId, disk};
+use crate::{ObjectId, disk, secret};
 
 /// What a build's output may mention.
 pub(crate) struct Scanner<'a> {
@@ -69,26 +70,34 @@ impl Mentions<'_> {
     }
 }
 
+/// A file, and the objects that it mentions.
+type Read<'a> = (File, BTreeSet<&'a ObjectId>);
+
 /// Without a scanner the file is taken as it is, and is never relocated.
-pub(crate) fn read_file<'a>(
+pub(crate) fn read_file<'a>(path: &Path, scanner: Option<&Scanner<'a>>) -> io::Result<Read<'a>> {
+    Ok(examine(path, scanner)?.0)
+}
+
+/// As `read_file`, and whether it holds a secret key.
+pub(crate) fn examine<'a>(
     path: &Path,
     scanner: Option<&Scanner<'a>>,
-) -> io::Result<(File, BTreeSet<&'a ObjectId>)> {
+) -> io::Result<(Read<'a>, bool)> {
     let input = disk::open_regular(path)?;
     let about = input.metadata()?;
     let size = about.len();
     let mut found = Mentions::default();
     found.sites.text = true;
-    let found = Mutex::new(found);
+    let (found, holds_key) = (Mutex::new(found), AtomicBool::new(false));
     let digest = content::digest(size, &|start, length| {
-        let Some(scanner) = scanner else {
-            return input.piece(start, length);
-        };
         // A little more, for what lies across two pieces.
-        let more = (size - start - length).min(LOGICAL_STORE.len() as u64);
+        let more = (size - start - length).min(secret::LONGEST.max(LOGICAL_STORE.len() as u64));
         let mut bytes = input.piece(start, length + more)?;
-        let mentions = scanner.search(&bytes, start);
-        found.lock().expect("no holder panics").absorb(mentions);
+        holds_key.fetch_or(secret::find(&bytes).is_some(), Ordering::Relaxed);
+        if let Some(scanner) = scanner {
+            let mentions = scanner.search(&bytes, start);
+            found.lock().expect("no holder panics").absorb(mentions);
+        }
         bytes.truncate(length as usize);
         Ok(bytes)
     })?;
@@ -104,5 +113,5 @@ pub(crate) fn read_file<'a>(
         executable: about.permissions().mode() & 0o100 != 0,
         sites: has_sites.then(|| Box::new(sites)),
     };
-    Ok((file, objects))
+    Ok(((file, objects), holds_key.into_inner()))
 }

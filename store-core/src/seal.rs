@@ -12,17 +12,22 @@ use walkdir::{FileType, WalkDir};
 use crate::manifest::{MAX_ENTRIES, Node};
 use crate::relocate::{LOGICAL_STORE, PLACEHOLDER};
 use crate::scan::{self, Mentions, Scanner};
-use crate::{Error, IoContext, Manifest, ObjectId, Result, StoreName, TreePath};
+use crate::{Error, IoContext, Manifest, ObjectId, Result, StoreName, TreePath, secret};
 
 impl Manifest {
     /// Lists a file or folder exactly as it is: it has no references and is not relocated.
+    pub fn of_tree(root: &Path, name: StoreName) -> Result<Self> {
+        list(root, |_| true, name, None, false)
+    }
+
+    /// As `of_tree`, less what `keep` refuses, and less a project's secret key files.
     pub fn of_source(root: &Path, name: StoreName, keep: impl Fn(&Path) -> bool) -> Result<Self> {
-        list(root, keep, name, None)
+        list(root, keep, name, None, true)
     }
 
     /// Lists a build's output, which may mention itself and any of `visible`.
     pub fn of_output(root: &Path, name: StoreName, visible: &BTreeSet<ObjectId>) -> Result<Self> {
-        list(root, |_| true, name, Some(&Scanner::new(visible)))
+        list(root, |_| true, name, Some(&Scanner::new(visible)), false)
     }
 }
 
@@ -31,6 +36,7 @@ fn list(
     keep: impl Fn(&Path) -> bool,
     name: StoreName,
     scanner: Option<&Scanner<'_>>,
+    leave_out_keys: bool,
 ) -> Result<Manifest> {
     // Filled in place, since a million entries must fit in little memory.
     let (mut entries, mut kinds) = (Vec::new(), Vec::new());
@@ -45,15 +51,24 @@ fn list(
         entries.push((path, Node::Directory));
         kinds.push(kind);
     }
-    let references = Mutex::new(BTreeSet::new());
+    let (references, keys) = (Mutex::new(BTreeSet::new()), Mutex::new(BTreeSet::new()));
     let unread = entries.par_iter_mut().zip(kinds);
     unread.try_for_each(|((path, node), kind)| {
-        let mentioned;
-        (*node, mentioned) = read_node(root, path, kind, &name, scanner)?;
-        let mut references = references.lock().expect("no holder panics");
-        references.extend(mentioned);
-        Ok::<(), Error>(())
+        match read_node(root, path, kind, &name, scanner)? {
+            Some((read, mentioned)) => {
+                *node = read;
+                let mut references = references.lock().expect("no holder panics");
+                references.extend(mentioned);
+            }
+            None if leave_out_keys && !path.is_root() && secret::is_key_file(&path.under(root)) => {
+                keys.lock().expect("no holder panics").insert(path.clone());
+            }
+            None => return Err(secret::unstorable(path.under(root))),
+        }
+        Ok(())
     })?;
+    let keys = keys.into_inner().expect("no holder panics");
+    entries.retain(|(path, _)| !keys.contains(path));
     entries.par_sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
     let references = references.into_inner().expect("no holder panics");
     Ok(Manifest {
@@ -80,13 +95,14 @@ pub(crate) fn walk(
     })
 }
 
+/// None for a file that holds a secret key.
 fn read_node<'a>(
     root: &Path,
     path: &TreePath,
     kind: FileType,
     name: &StoreName,
     scanner: Option<&Scanner<'a>>,
-) -> Result<(Node, BTreeSet<&'a ObjectId>)> {
+) -> Result<Option<(Node, BTreeSet<&'a ObjectId>)>> {
     let real = path.under(root);
     let refuse = |reason: &'static str| Error::Unstorable {
         path: real.clone(),
@@ -99,10 +115,10 @@ fn read_node<'a>(
         return Err(refuse("its name holds the hash part of $out"));
     }
     if kind.is_dir() {
-        Ok((Node::Directory, BTreeSet::new()))
+        Ok(Some((Node::Directory, BTreeSet::new())))
     } else if kind.is_file() {
-        let (file, mentioned) = scan::read_file(&real, scanner).doing("read", &real)?;
-        Ok((Node::File(file), mentioned))
+        let ((file, mentioned), holds_key) = scan::examine(&real, scanner).doing("read", &real)?;
+        Ok((!holds_key).then_some((Node::File(file), mentioned)))
     } else if kind.is_symlink() && !path.is_root() {
         let mut target = fs::read_link(&real).doing("read", &real)?;
         let mut found = Mentions::default();
@@ -114,7 +130,7 @@ fn read_node<'a>(
         if holds_placeholder(&target) || !found.sites.store.is_empty() {
             return Err(refuse("its target would break when the store is elsewhere"));
         }
-        Ok((Node::Symlink(target), found.objects))
+        Ok(Some((Node::Symlink(target), found.objects)))
     } else {
         Err(refuse(
             "it is not a regular file, a folder or a link in one",

@@ -1,56 +1,35 @@
 //! Reaching caches, and asking them for what a build would otherwise make.
 
+mod place;
 mod s3;
 mod web;
 
 use std::collections::BTreeSet;
 
-use reqwest::Url;
 use rstore_core::cache::{Cache, Folder, PublicKey, Transport};
-use rstore_core::{BuildKey, CheckKey, IoContext, ObjectId};
+use rstore_core::{Address, BuildKey, CheckKey, IoContext, ObjectId};
 
-use crate::download::{http, without_credentials};
+use crate::download::http;
 use crate::error::Result;
 use crate::event::Task;
 use crate::{Activity, Builder, Progress};
+pub use place::CachePlace;
 
 /// It cannot pass for "absent", since an expired credential would then cost hours of building.
 const FORBIDDEN: &str = "a bucket also says so of a missing file, unless it allows s3:ListBucket";
 
-/// `place` is a folder or a URL.
-pub fn open_cache(place: &str, trusted: Vec<PublicKey>) -> Result<Cache> {
-    let (name, transport): (String, Box<dyn Transport>) =
-        match Url::parse(place).ok().filter(|_| place.contains("://")) {
-            None => (place.to_owned(), Box::new(Folder::new(place))),
-            Some(url) => {
-                let name = without_credentials(&url).to_string();
-                let transport: Box<dyn Transport> = match url.scheme() {
-                    "file" => Box::new(Folder::new(url.to_file_path().unwrap_or_default())),
-                    "http" | "https" => {
-                        let client = http::client()
-                            .map_err(std::io::Error::other)
-                            .doing("reach", &name)?;
-                        Box::new(web::Web { client, base: url })
-                    }
-                    "s3" => Box::new(s3::S3::new(&url).doing("reach", &name)?),
-                    _ => {
-                        let rule = "a cache is a folder, or an http://, https:// or s3:// URL";
-                        return Err(rstore_core::Error::Invalid {
-                            what: "cache",
-                            text: name,
-                            rule,
-                        }
-                        .into());
-                    }
-                };
-                (name, transport)
-            }
-        };
-    Ok(Cache::open(
-        name.trim_end_matches('/').to_owned(),
-        transport,
-        trusted,
-    ))
+pub fn open_cache(address: &Address, trusted: Vec<PublicKey>) -> Result<Cache> {
+    let name = address.to_string().trim_end_matches('/').to_owned();
+    let transport: Box<dyn Transport> = match CachePlace::of(address)? {
+        CachePlace::Folder(path) => Box::new(Folder::new(path)),
+        CachePlace::Web(base) => {
+            let client = http::client().map_err(std::io::Error::other);
+            let client = client.doing("reach", &name)?;
+            Box::new(web::Web { client, base })
+        }
+        CachePlace::Bucket(url) => Box::new(s3::S3::new(&url).doing("reach", &name)?),
+    };
+    Ok(Cache::open(name, transport, trusted))
 }
 
 impl Builder<'_> {

@@ -31,8 +31,12 @@ fn blame(package: &CondaPackage) -> impl FnOnce(AnyError) -> Error {
 impl Builder<'_> {
     pub(crate) fn fetch_package(&self, package: &CondaPackage) -> Result<PathBuf> {
         let url = format!("{CONDA_FORGE}{}", package.file);
-        self.downloader
-            .fetch(self.store, package.file_name(), &[url], package.sha256)
+        self.downloader.fetch(
+            self.store,
+            package.file_name(),
+            &[url.into()],
+            package.sha256,
+        )
     }
 
     pub(crate) fn install_conda(

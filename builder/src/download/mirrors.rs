@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use rattler_conda_types::{Channel, ChannelConfig};
 use reqwest::Url;
+use rstore_core::Address;
 use rstore_derivations::Sha256;
 
 use super::apt;
@@ -19,7 +20,7 @@ pub(crate) const CONDA_FORGE: &str = "conda-forge:";
 #[non_exhaustive]
 pub struct Mirrors {
     /// For the start of a URL, what to try first in its place.
-    pub prefixes: BTreeMap<String, Vec<String>>,
+    pub prefixes: BTreeMap<Address, Vec<Address>>,
     /// Folders of files named by their SHA-256, which are tried before all else.
     pub folders: Vec<PathBuf>,
     pub offline: bool,
@@ -30,7 +31,7 @@ pub(super) enum Place {
     Web(Url),
     Apt(Url),
     /// A URL that cannot be tried, and why.
-    Nowhere(String, &'static str),
+    Nowhere(Address, &'static str),
 }
 
 pub(crate) fn conda_forge() -> Channel {
@@ -41,22 +42,22 @@ pub(crate) fn conda_forge() -> Channel {
 }
 
 impl Mirrors {
-    pub(super) fn places(&self, urls: &[String], pin: Option<Sha256>) -> Vec<Place> {
+    pub(super) fn places(&self, urls: &[Address], pin: Option<Sha256>) -> Vec<Place> {
         let in_folder = |folder: &PathBuf| Some(Place::File(folder.join(pin?.to_string())));
         let mut places: Vec<Place> = self.folders.iter().filter_map(in_folder).collect();
         for url in urls {
             for (prefix, mirrors) in &self.prefixes {
-                if let Some(rest) = url.strip_prefix(prefix) {
+                if let Some(rest) = url.expose().strip_prefix(prefix.expose()) {
                     places.extend(
                         mirrors
                             .iter()
-                            .map(|mirror| self.place(&joined(mirror, rest), Place::Web)),
+                            .map(|mirror| self.place(&joined(mirror.expose(), rest), Place::Web)),
                     );
                 }
             }
         }
         for url in urls {
-            if let Some(path) = url.strip_prefix(DEBIAN) {
+            if let Some(path) = url.expose().strip_prefix(DEBIAN) {
                 let mirrors = apt::mirrors();
                 places.extend(
                     mirrors
@@ -69,10 +70,10 @@ impl Mirrors {
                         "apt knows no Debian mirror on this host",
                     ));
                 }
-            } else if let Some(path) = url.strip_prefix(CONDA_FORGE) {
+            } else if let Some(path) = url.expose().strip_prefix(CONDA_FORGE) {
                 places.push(self.place(&joined(conda_forge().base_url.as_str(), path), Place::Web));
             } else {
-                places.push(self.place(url, Place::Web));
+                places.push(self.place(url.expose(), Place::Web));
             }
         }
         places
@@ -83,15 +84,10 @@ impl Mirrors {
             Ok(url) if url.scheme() == "file" => {
                 Place::File(url.to_file_path().unwrap_or_default())
             }
-            Ok(url) if self.offline => {
-                Place::Nowhere(remote(url).to_string(), "not tried, being offline")
-            }
+            Ok(_) if self.offline => Place::Nowhere(text.into(), "not tried, being offline"),
             Ok(url) => remote(url),
             Err(_) if text.starts_with('/') => Place::File(PathBuf::from(text)),
-            Err(_) => Place::Nowhere(
-                text.rsplit('@').next().unwrap_or_default().to_owned(),
-                "not a URL",
-            ),
+            Err(_) => Place::Nowhere(text.into(), "not a URL"),
         }
     }
 }
@@ -104,31 +100,12 @@ fn joined(base: &str, rest: &str) -> String {
     )
 }
 
-/// Leaves out the user, the password and the query, any of which may be a credential.
-pub(crate) fn without_credentials(url: &Url) -> Url {
-    let mut shown = url.clone();
-    let _ = (shown.set_username(""), shown.set_password(None));
-    shown.set_query(None);
-    shown
-}
-
-/// A word of a command line, fit for a record that others can read.
-#[doc(hidden)]
-pub fn without_secrets(word: &str) -> String {
-    let flag = word.find('=').filter(|_| word.starts_with("--"));
-    let (flag, value) = word.split_at(flag.map_or(0, |at| at + 1));
-    match Url::parse(value) {
-        Ok(url) if url.has_host() => format!("{flag}{}", without_credentials(&url)),
-        _ => word.to_owned(),
-    }
-}
-
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => path.display().fmt(f),
-            Self::Web(url) | Self::Apt(url) => without_credentials(url).fmt(f),
-            Self::Nowhere(text, _) => f.write_str(text),
+            Self::Web(url) | Self::Apt(url) => Address::from(url.as_str()).fmt(f),
+            Self::Nowhere(text, _) => text.fmt(f),
         }
     }
 }

@@ -10,16 +10,16 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use rstore_core::{IoContext, Store, disk};
+use rstore_core::{Address, IoContext, Store, disk};
 use rstore_derivations::Sha256;
 use sha2::Digest;
 
 use crate::Activity;
 use crate::error::{Error, Result};
 use crate::event::{Listener, Task};
+pub use mirrors::Mirrors;
 use mirrors::Place;
-pub(crate) use mirrors::{CONDA_FORGE, conda_forge, without_credentials};
-pub use mirrors::{Mirrors, without_secrets};
+pub(crate) use mirrors::{CONDA_FORGE, conda_forge};
 
 const TRIES: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -59,7 +59,7 @@ impl<'a> Downloader<'a> {
         &self,
         store: &Store,
         name: &str,
-        urls: &[String],
+        urls: &[Address],
         sha256: Sha256,
     ) -> Result<PathBuf> {
         let folder = store.layout().downloads();
@@ -96,10 +96,10 @@ impl<'a> Downloader<'a> {
 
     /// Fetches a file that changes, and so has no pin. The inner error lists what was tried.
     pub fn fetch_unpinned(&self, url: &str, to: &Path) -> Result<Result<(), Vec<String>>> {
-        // Not by its whole URL, which may hold a credential.
+        let url = Address::from(url);
         self.fetch_first(
-            url.rsplit('/').next().unwrap_or_default(),
-            self.mirrors.places(&[url.to_owned()], None),
+            url.to_string().rsplit('/').next().unwrap_or_default(),
+            self.mirrors.places(&[url], None),
             to,
             |_| Ok(()),
         )

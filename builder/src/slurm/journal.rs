@@ -92,7 +92,7 @@ impl<'a> Journal<'a> {
     fn write(&self, entry: &Entry) {
         let line = serde_json::to_string(entry).unwrap_or_default() + "\n";
         if let Ok(mut file) = self.store.open_to_append(&self.path) {
-            let _ = file.write_all(line.as_bytes());
+            let _ = file.write_all(rstore_core::without_credentials(&line).as_bytes());
         }
     }
 }

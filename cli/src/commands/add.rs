@@ -38,7 +38,7 @@ pub fn run(context: &Context, args: Args) -> Result {
         ))
         .hint("add a folder beside the store"));
     }
-    let path = store.path(&store.add(&Manifest::of_source(&tree, name, |_| true)?, &tree)?);
+    let path = store.path(&store.add(&Manifest::of_tree(&tree, name)?, &tree)?);
     if context.json {
         return print_json(&json!({"path": path}));
     }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use rstore_builder::open_cache;
-use rstore_core::ObjectId;
+use rstore_core::{Address, ObjectId};
 use serde_json::json;
 
 use crate::caches::object_in_any_store;
@@ -20,7 +20,7 @@ pub struct Args {
 enum Action {
     /// Remove what no release and no kept object needs. Do not push meanwhile
     Gc {
-        cache: String,
+        cache: Address,
         /// Keep this object and its closure; it may be a path in any store
         #[arg(long, value_name = "HASH-NAME", value_parser = object_in_any_store)]
         keep: Vec<ObjectId>,

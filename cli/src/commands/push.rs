@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use rstore_builder::open_cache;
-use rstore_core::Store;
 use rstore_core::cache::{SecretKey, Top};
+use rstore_core::{Address, Store};
 use serde_json::json;
 
 use crate::building::{BuildFlags, Building};
@@ -16,7 +16,7 @@ use crate::target::Targets;
 pub struct Args {
     /// The cache
     #[arg(long, value_name = "CACHE")]
-    to: String,
+    to: Address,
     /// Sign with this key
     #[arg(long, value_name = "SECRET_KEY_FILE")]
     key: PathBuf,

@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rstore_builder::{open_cache, slurm};
-use rstore_core::StoreName;
 use rstore_core::cache::{Prefix, Release, SecretKey};
+use rstore_core::{Address, StoreName};
 use serde_json::json;
 
 use crate::caches::CacheFlags;
@@ -31,7 +31,7 @@ enum Action {
         partition: Vec<String>,
         /// The cache
         #[arg(long, value_name = "CACHE")]
-        to: String,
+        to: Address,
         /// Sign with this key
         #[arg(long, value_name = "SECRET_KEY_FILE")]
         key: PathBuf,
@@ -47,7 +47,7 @@ enum Action {
         name: StoreName,
         /// The cache
         #[arg(long, value_name = "CACHE")]
-        from: String,
+        from: Address,
     },
 }
 

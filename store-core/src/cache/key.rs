@@ -7,9 +7,9 @@ use std::path::Path;
 use data_encoding::HEXLOWER_PERMISSIVE as HEX;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 
+use crate::secret::LABEL as SECRET;
 use crate::{Error, IoContext, Result, StoreName, disk};
 
-const SECRET: &str = "rstore-secret-key";
 const PUBLIC: &str = "rstore-public-key";
 
 pub struct SecretKey {
@@ -92,6 +92,11 @@ impl SecretKey {
             name: self.name.clone(),
             key: self.key.verifying_key(),
         }
+    }
+
+    /// To look for in what is published.
+    pub(super) fn digits(&self) -> String {
+        HEX.encode(self.key.as_bytes())
     }
 
     pub(super) fn sign(&self, message: &[u8]) -> Vec<u8> {

@@ -138,13 +138,21 @@ impl Cache {
         #[derive(serde::Deserialize)]
         struct Format {
             version: u32,
+            /// Only a store has one.
+            location: Option<PathBuf>,
         }
 
         let Some(text) = self.get(FORMAT, 0..4096)? else {
             return Ok(false);
         };
-        let Format { version } =
+        let Format { version, location } =
             toml::from_slice(&text).map_err(|error| self.refuse(FORMAT, error.message()))?;
+        if location.is_some() {
+            return Err(Error::NotThere {
+                problem: format!("{} is a store, and not a cache", self.name),
+                hint: "`rstore push --to FOLDER` makes a cache of what a store holds".to_owned(),
+            });
+        }
         if version > VERSION {
             return Err(Error::NewerFormat {
                 path: self.name.clone().into(),

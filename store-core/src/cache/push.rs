@@ -91,12 +91,17 @@ impl Cache {
         if let Ok(Some(mut offer)) = self.offer(id, &own)
             && self.has_packs_of(&offer)?
         {
+            // An earlier rstore may have sent a key with recipes or a source.
+            if offer.realisations.is_empty() {
+                store.require_no_key(id, Some(&key.digits()))?;
+            }
             realisations
                 .retain(|made| offer.realisations.iter().all(|known| known.drv != made.drv));
             offer.realisations.extend(realisations);
             return self.write_record(&Record::Object(offer), key);
         }
         store.require_sound(id)?;
+        store.require_no_key(id, Some(&key.digits()))?;
         // The last object of this name is likely to share chunks with this one.
         let latest = format!("latest/{}", id.name);
         let earlier = self

@@ -99,6 +99,7 @@ impl Image {
         tops.iter().try_for_each(|id| store.hold_usable(id))?;
         let member = |id: ObjectId| {
             store.require_sound(&id)?;
+            store.require_no_key(&id, None)?;
             Ok(Member {
                 manifest: store.manifest(&id)?,
                 path: store.path(&id),

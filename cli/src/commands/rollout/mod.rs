@@ -65,6 +65,7 @@ fn step(action: &str, profile: &StoreName, release: &StoreName, sequence: u64) -
 fn roll_out(context: &Context, args: &Args, name: &StoreName) -> Result {
     let (release, _) = args.caches.release(context, name)?;
     let mut fleet = Fleet::new(context, &args.fleet)?;
+    fleet.variables.push(args.caches.variable_for_jobs());
     let all = fleet.nodes.len();
     fleet
         .nodes
