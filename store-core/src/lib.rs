@@ -9,6 +9,7 @@ mod address;
 pub mod cache;
 #[doc(hidden)]
 pub mod cbor;
+mod checksummed;
 mod claim;
 mod content;
 #[doc(hidden)]

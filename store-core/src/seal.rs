@@ -12,7 +12,8 @@ use walkdir::{FileType, WalkDir};
 use crate::manifest::{MAX_ENTRIES, Node};
 use crate::relocate::{LOGICAL_STORE, PLACEHOLDER};
 use crate::scan::{self, Mentions, Scanner};
-use crate::{Error, IoContext, Manifest, ObjectId, Result, StoreName, TreePath, secret};
+use crate::{Error, IoContext, Manifest, ObjectId, Result, StoreName, TreePath};
+use crate::{checksummed, secret};
 
 impl Manifest {
     /// Lists a file or folder exactly as it is: it has no references and is not relocated.
@@ -118,6 +119,13 @@ fn read_node<'a>(
         Ok(Some((Node::Directory, BTreeSet::new())))
     } else if kind.is_file() {
         let ((file, mentioned), holds_key) = scan::examine(&real, scanner).doing("read", &real)?;
+        if let Some(sites) = &file.sites
+            && checksummed::covers(&real, file.size, sites).doing("read", &real)?
+        {
+            return Err(refuse(
+                "it is an archive that names a store path, and writing the real path there would break its checksum",
+            ));
+        }
         Ok((!holds_key).then_some((Node::File(file), mentioned)))
     } else if kind.is_symlink() && !path.is_root() {
         let mut target = fs::read_link(&real).doing("read", &real)?;
