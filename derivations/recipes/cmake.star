@@ -110,6 +110,7 @@ def cmake_package(
                 forget = forget,
             ),
         },
+        resumable = ["build"],
         checks = standard_checks() | checks,
         resources = {"memory": "1 GiB", "time": "15min"} | resources,
         unsupported = unsupported,

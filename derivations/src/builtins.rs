@@ -18,8 +18,8 @@ use starlark::{starlark_module, starlark_simple_value};
 
 use crate::evaluate::Evaluation;
 use crate::{
-    Build, Derivation, Download, GfxSet, Kind, LockRequest, Phase, RepositoryRequest, Resources,
-    Shell, Source, Template, conda,
+    Build, Conventions, Derivation, Download, GfxSet, Kind, LockRequest, Phase, RepositoryRequest,
+    Resources, Shell, Source, Template, conda,
 };
 
 /// A derivation as a recipe holds it. Putting it into a string makes it an input.
@@ -187,6 +187,8 @@ pub(crate) fn recipe_functions(globals: &mut GlobalsBuilder) {
         #[starlark(require = named)] meta: Option<Strings>,
         #[starlark(require = named)] resources: Option<Strings>,
         #[starlark(require = named, default = NoneOr::None)] unsupported: NoneOr<String>,
+        #[starlark(require = named)] resumable: Option<UnpackList<String>>,
+        #[starlark(require = named)] sandbox: Option<i32>,
         eval: &mut Evaluator<'v, '_, '_>,
     ) -> anyhow::Result<Handle> {
         let gfx: Option<GfxSet> = gfx
@@ -202,17 +204,22 @@ pub(crate) fn recipe_functions(globals: &mut GlobalsBuilder) {
         } else {
             unsupported.into_option().map(|reason| (reason, None))
         };
-        let phases = templates(Some(phases), check_step_name)?.into_iter();
+        let (evaluation, _) = Evaluation::of(eval)?;
+        let conventions =
+            sandbox.map_or(Ok(evaluation.default_sandbox()), Conventions::numbered)?;
+        let phases = read_phases(phases, &resumable.unwrap_or_default().items, conventions)?;
+        let checks = BTreeMap::from_iter(templates(checks, check_step_name)?);
+        let scripts = phases.iter().map(|it| &it.script).chain(checks.values());
+        let latest = scripts.map(|script| conventions.for_script(script)).max();
         let build = Build {
             shell: Shell {
                 program: template(shell)?,
                 env: templates(env, check_variable)?.into_iter().collect(),
                 links: templates(links, check_link)?.into_iter().collect(),
             },
-            phases: phases
-                .map(|(name, script)| Phase { name, script })
-                .collect(),
-            checks: templates(checks, check_step_name)?.into_iter().collect(),
+            phases,
+            checks,
+            conventions: latest.unwrap_or(Conventions::FIRST),
             gfx: gfx.unwrap_or_default(),
             checks_ignore_gfx,
             variant: variant.map(read_variant).transpose()?.unwrap_or_default(),
@@ -221,7 +228,7 @@ pub(crate) fn recipe_functions(globals: &mut GlobalsBuilder) {
         let mut derivation = Derivation::new(parse(name)?, Kind::Build(Box::new(build)));
         derivation.meta = meta.unwrap_or_default().entries.into_iter().collect();
         derivation.refusal = refusal;
-        Evaluation::of(eval)?.0.add(derivation)
+        evaluation.add(derivation)
     }
 }
 
@@ -258,6 +265,25 @@ fn templates(
             Ok((key, text))
         })
         .collect()
+}
+
+fn read_phases(
+    phases: Texts<'_>,
+    resumable: &[String],
+    conventions: Conventions,
+) -> anyhow::Result<Vec<Phase<Template>>> {
+    let phases = templates(Some(phases), check_step_name)?;
+    let is_unknown = |name: &&String| phases.iter().all(|(phase, _)| phase != *name);
+    if let Some(name) = resumable.iter().find(is_unknown) {
+        bail!("`resumable` names {name:?}, which is not one of the phases");
+    }
+    let phase = |(name, script): (String, Template)| Phase {
+        conventions: conventions.for_script(&script),
+        resumable: resumable.contains(&name),
+        name,
+        script,
+    };
+    Ok(phases.into_iter().map(phase).collect())
 }
 
 fn check_step_name(name: &str) -> anyhow::Result<()> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rstore_core::{Address, BuildKey, CheckKey, DerivationHash, ObjectId, StoreName};
 use serde::Serialize;
 
-use crate::{CondaPackage, GfxSet, Sha256, Source, Template};
+use crate::{CondaPackage, Conventions, GfxSet, Sha256, Source, Template};
 
 /// What serialises is what the derivation hash covers.
 #[derive(Debug, Serialize)]
@@ -51,6 +51,9 @@ pub struct Build {
     pub variant: BTreeMap<String, String>,
     #[serde(skip)]
     pub resources: Resources,
+    /// The latest that any of its scripts needs.
+    #[serde(skip_serializing_if = "Conventions::is_first")]
+    pub conventions: Conventions,
 }
 
 /// What both phases and checks run in.
@@ -67,6 +70,11 @@ pub struct Shell<Text> {
 pub struct Phase<Text> {
     pub name: String,
     pub script: Text,
+    #[serde(skip_serializing_if = "Conventions::is_first")]
+    pub conventions: Conventions,
+    /// Its program knows what it has finished, and so can go on among its own leftovers.
+    #[serde(skip)]
+    pub resumable: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -143,6 +151,8 @@ impl Build {
         let render = |phase: &Phase<Template>| Phase {
             name: phase.name.clone(),
             script: phase.script.render(path_of),
+            conventions: phase.conventions,
+            resumable: phase.resumable,
         };
         self.phases.iter().map(render).collect()
     }
@@ -165,7 +175,13 @@ impl Build {
 
     pub fn check_keys(&self, output: &ObjectId, path_of: PathOf<'_>) -> BTreeMap<String, CheckKey> {
         let (shell, gfx) = (self.shell.render(path_of), self.checked_gfx());
-        let key = |script: &Template| CheckKey::of(&(&shell, script.render(path_of), output, &gfx));
+        let key = |script: &Template| {
+            let seen = (&shell, script.render(path_of), output, &gfx);
+            match self.conventions.for_script(script) {
+                Conventions::FIRST => CheckKey::of(&seen),
+                later => CheckKey::of(&(seen, later)),
+            }
+        };
         self.checks
             .iter()
             .map(|(name, script)| (name.clone(), key(script)))

@@ -1,6 +1,6 @@
 //! Running `rstore.star`, and the files that it loads, within limits.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use crate::options::{self, Values};
 use crate::parse::Parser;
 use crate::recipe_file::RecipeFile;
 use crate::{
-    CondaLock, Derivation, Error, Graph, LockRequest, OptionValue, Options, Origin,
+    CondaLock, Conventions, Derivation, Error, Graph, LockRequest, OptionValue, Options, Origin,
     RepositoryRequest,
 };
 
@@ -110,6 +110,7 @@ pub(crate) struct Evaluation {
     globals: Globals,
     parser: RefCell<Parser>,
     graph: RefCell<Graph>,
+    default_sandbox: OnceCell<Conventions>,
     /// By the name that Starlark reports for each.
     files: RefCell<HashMap<String, RecipeFile>>,
     modules: RefCell<HashMap<RecipeFile, FrozenModule>>,
@@ -129,6 +130,7 @@ impl Evaluation {
             globals: globals.with(recipe_functions).build(),
             parser: RefCell::new(parser),
             graph: RefCell::default(),
+            default_sandbox: OnceCell::new(),
             files: RefCell::default(),
             modules: RefCell::default(),
             loading: RefCell::default(),
@@ -154,6 +156,18 @@ impl Evaluation {
     /// The `rstore.star` that is being evaluated, which is the first file to be read.
     pub fn top(&self) -> RecipeFile {
         self.read.borrow()[0].0.clone()
+    }
+
+    /// Recipes that were frozen before sandboxes had versions must give the same derivations.
+    pub fn default_sandbox(&self) -> Conventions {
+        *self
+            .default_sandbox
+            .get_or_init(|| match self.top().origin {
+                Origin::Folder(top) if crate::freeze::is_of_first_engine(&top) => {
+                    Conventions::FIRST
+                }
+                _ => Conventions::STRICT,
+            })
     }
 
     pub fn add(&self, derivation: Derivation) -> anyhow::Result<Handle> {

@@ -15,6 +15,7 @@ use crate::{Derivation, Error, Graph, Kind, Options, Origin, Recipes};
 pub(crate) const FROZEN: &str = "rstore.frozen";
 const BUILT_INS: &str = "rstore.frozen/rocm";
 const OPTIONS: &str = "rstore.frozen/options.toml";
+const ENGINE: &str = "rstore.frozen/engine";
 
 const ONLY_BUILT_INS: &[u8] =
     br#"load("@rocm//rstore.star", _defaults = "defaults", _packages = "packages")
@@ -29,6 +30,10 @@ pub(crate) fn built_ins_of(origin: &Origin) -> Origin {
         Origin::Folder(top) if top.join(BUILT_INS).is_dir() => Origin::Folder(top.join(BUILT_INS)),
         _ => Origin::BuiltIn,
     }
+}
+
+pub(crate) fn is_of_first_engine(top: &Path) -> bool {
+    top.join(FROZEN).exists() && !top.join(ENGINE).exists()
 }
 
 /// The options that stand in for the defaults of these recipes.
@@ -75,6 +80,9 @@ impl Recipes {
             .map(|(name, value)| (name, value.to_string()));
         let chosen = toml::to_string(&chosen.collect::<BTreeMap<_, _>>()).expect("it is all text");
         tree.add_file(TreePath::new(OPTIONS)?, chosen.into_bytes().into(), false);
+        if !matches!(&self.origin, Origin::Folder(top) if is_of_first_engine(top)) {
+            tree.add_file(TreePath::new(ENGINE)?, b"2\n".into(), false);
+        }
         if self.origin == Origin::BuiltIn {
             tree.add_file(TreePath::new("rstore.star")?, ONLY_BUILT_INS.into(), false);
         }

@@ -5,6 +5,7 @@
 
 mod builtins;
 mod conda;
+mod conventions;
 mod derivation;
 mod description;
 mod error;
@@ -24,6 +25,7 @@ mod source;
 mod template;
 
 pub use conda::{CondaLock, CondaPackage, LockRequest};
+pub use conventions::Conventions;
 pub use derivation::{Build, Derivation, Download, Kind, Phase, Resources, Shell};
 pub use description::Description;
 pub use error::{Error, did_you_mean};

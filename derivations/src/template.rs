@@ -41,6 +41,10 @@ impl Template {
         format!("{OPEN}{input}{CLOSE}")
     }
 
+    pub(crate) fn contains(&self, text: &str) -> bool {
+        self.text.contains(text)
+    }
+
     pub fn inputs(&self) -> impl Iterator<Item = DerivationHash> {
         self.markers.iter().map(|(_, input)| *input)
     }

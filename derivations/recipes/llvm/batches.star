@@ -58,6 +58,9 @@ def long_build(release, name, description, compiler, memory, time, **rest):
         env = ENV | {"CCACHE_COMPILERCHECK": f"string:{compiler}"},
         # Or a new GPU would build it again wherever it has been collected or was never pulled.
         checks_ignore_gfx = True,
+        # A later version is part of the build key.
+        sandbox = 1,
+        resumable = ["build"],
         resources = {"memory": memory, "time": time},
         meta = stack_meta(release) | {"version": release.llvm, "license": "Apache-2.0 WITH LLVM-exception", "description": description},
         **rest
