@@ -1,11 +1,13 @@
 """`rocm_component`: any CMake project on top of the SDK, with the standard checks."""
 
-load("//bootstrap.star", "GCC_TRIPLE", "gcc")
-load("//cmake.star", "clang", "cmake_package")
-load("//libraries.star", "system_libraries")
-load("//shell.star", "AS_ON_A_HOST", "code_objects", "quote", "standard_checks")
+load("//bootstrap/v1/toolchain.star", "GCC_TRIPLE", "gcc")
+load("//lib/cmake.star", "clang", "cmake_package")
+load("//lib/system_libraries.star", "system_libraries")
+load("//lib/checks.star", "AS_ON_A_HOST", "code_objects", "standard_checks")
+load("//lib/shell.star", "quote")
+load("//releases/index.star", "release_of")
 
-_CONSUMER = source("checks/consumer")
+_CONSUMER = source("//lib/checks/consumer")
 
 # Left without a target, CMake files probe the machine or try every one.
 _UNUSED_TARGETS = ["gfx900"]
@@ -60,6 +62,7 @@ def rocm_component(
         *,
         name,
         source,
+        build = "cmake",
         deps = [],
         cmake = {},
         patches = [],
@@ -80,13 +83,13 @@ def rocm_component(
     if kernels and compiler == "gcc":
         fail("gcc compiles no kernels: pass kernels = False, or another compiler")
     gfx = llvm.gfx if kernels else _UNUSED_TARGETS
-    stack = struct(llvm = llvm, gfx = llvm.gfx, variant = llvm.variant, changes = {name: {"patches": patches}})
+    stack = struct(llvm = llvm, gfx = llvm.gfx, variant = llvm.variant, release = release_of(llvm), changes = {name: {"patches": patches, "prepare": prepare}})
     return cmake_package(
         stack,
         name,
         meta,
         src = source,
-        edits = [prepare],
+        edits = prepare,
         compiler = _compiler(compiler, sdk),
         env = {"ROCM_PATH": f"{sdk}", "HCC_AMDGPU_TARGET": ",".join(gfx)} | env,
         deps = deps + [packages[part] for part in ["hip-runtime", "rocr", "comgr"]] + [openmp, system_libraries],

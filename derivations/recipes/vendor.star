@@ -1,11 +1,11 @@
 """`rocm_vendor`: binary ROCm packages as one prefix. None of their scripts is run."""
 
-load("//bootstrap.star", "ENV", "LINKS", "SHELL")
-load("//compilers.star", "check_host_gcc", "clang_settings", "hip_wrapper", "on_a_host")
-load("//shell.star", "describe", "gfx_list", "words")
-load("//trials.star", "hip_trial", "openmp_trial")
+load("//bootstrap/v1/toolchain.star", "ENV", "LINKS", "SHELL")
+load("//lib/compilers.star", "check_host_gcc", "clang_settings", "hip_wrapper", "on_a_host")
+load("//lib/shell.star", "describe", "gfx_list", "words")
+load("//lib/trials.star", "hip_trial", "openmp_trial")
 
-_SCRIPTS = source("scripts/vendor")
+_SCRIPTS = source("//lib/scripts/vendor")
 
 def _compilers(gfx, host_gcc):
     [old, new] = [clang_settings(on_a_host(major, host_gcc, with_hip = True), with_hip = True) for major in [19, 20]]

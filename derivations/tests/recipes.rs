@@ -201,7 +201,7 @@ def packages(options):
         let recipes = with_changes(&format!("{{'{name}': {{'prepare': 'own edit'}}}}")).unwrap();
         let build = recipes.graph[recipes.packages[name]].as_build().unwrap();
         let phases = build.render_phases(&|input| recipes.graph[input].name.to_string());
-        assert!(phases[0].script.ends_with("own edit") && !phases[0].script.contains("replace.py"));
+        assert!(phases[0].script.ends_with("own edit") && !phases[0].script.contains(".patch"));
     }
     let error = with_changes("{'rocminfo': {}}").unwrap_err().to_string();
     assert!(error.contains("the stack mix does not have"), "{error}");

@@ -40,6 +40,7 @@ mod repository;
 mod resume;
 mod rollout;
 mod sandbox;
+mod sources;
 mod team;
 mod trial;
 mod typed;

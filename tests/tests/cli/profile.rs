@@ -171,15 +171,18 @@ fn a_profile_gives_back_recipes_that_build_it_again() {
 
 #[test]
 fn those_recipes_hold_the_built_in_ones_as_they_were() {
-    let site = Site::new(r#"return {"a": make("a", f"echo {LLVM_VERSION} > $out/a")}"#);
+    let site = Site::new(r#"return {"a": make("a", f"echo {GCC_TRIPLE} > $out/a")}"#);
     let text = site.read("rstore.star");
     site.write(
         "rstore.star",
-        format!("load('@rocm//sources.star', 'LLVM_VERSION')\n{text}"),
+        format!("load('@rocm//bootstrap.star', 'GCC_TRIPLE')\n{text}"),
     );
     site.rstore("profile install .#a").ok();
     site.rstore("init again --from-profile default").ok();
-    site.sh("sed -i 's/^LLVM_VERSION = .*/LLVM_VERSION = \"old\"/' again/rstore.frozen/rocm/sources.star").ok();
+    site.sh(
+        "sed -i 's/^GCC_TRIPLE = .*/GCC_TRIPLE = \"old\"/' again/rstore.frozen/rocm/bootstrap.star",
+    )
+    .ok();
     site.rstore("build again#a").ok();
     assert_eq!(site.read("result/a"), "old\n");
 }

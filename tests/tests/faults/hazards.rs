@@ -131,7 +131,7 @@ fn tensiles_kernels_are_no_use_without_their_catalogue() {
     let site = Site::default();
     site.write(
         "check.py",
-        include_str!("../../../derivations/recipes/checks/code_objects.py"),
+        include_str!("../../../derivations/recipes/lib/checks/code_objects.py"),
     );
     let check = "gfx=gfx1010,gfx90a:xnack- python3 check.py no-llvm out";
     let ran = site.sh(&format!(
@@ -163,11 +163,11 @@ fn the_recipes_notice_an_edit_that_matches_nothing_and_a_library_from_the_host()
     let site = Site::default();
     site.write(
         "replace.py",
-        include_str!("../../../derivations/recipes/scripts/replace.py"),
+        include_str!("../../../derivations/recipes/lib/scripts/replace.py"),
     );
     site.write(
         "linkage.py",
-        include_str!("../../../derivations/recipes/checks/linkage.py"),
+        include_str!("../../../derivations/recipes/lib/checks/linkage.py"),
     );
     let replaced = site
         .sh("echo old > f; python3 replace.py f old new; grep new f; python3 replace.py f old new");

@@ -3,6 +3,7 @@
 //! The first run builds it into `$RSTORE_TEST_STORE`, by default in the temporary folder.
 //! `RSTORE_TEST_LLVM=source` tests the LLVM that is built from source.
 
+mod bootstrap;
 mod collection;
 mod compiler_cache;
 mod compilers;
@@ -65,16 +66,10 @@ impl Sdk {
         let store = std::env::var_os("RSTORE_TEST_STORE").map_or(lasting, Into::into);
         // Tests look for it in the real paths that rstore prints.
         site.store = store.canonicalize().unwrap_or(store);
-        let programs = concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/../derivations/recipes/checks/."
-        );
-        rstore_tests::run(
-            std::process::Command::new("cp")
-                .args(["-r", programs])
-                .arg(site.path("")),
-        )
-        .ok();
+        let recipes = concat!(env!("CARGO_MANIFEST_DIR"), "/../derivations/recipes");
+        let copy = r#"cp -r "$0"/{bootstrap/v1,components/*,lib}/checks/* ."#;
+        let mut bash = std::process::Command::new("bash");
+        rstore_tests::run(bash.args(["-c", copy, recipes]).current_dir(site.path(""))).ok();
         let rocm = build(&site, "rocm").path();
         site.rstore(&format!("pin {}", rocm.display())).ok();
         let profile = format!("test{}", site.path("").file_name().unwrap().display());

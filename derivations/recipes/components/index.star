@@ -1,0 +1,60 @@
+"""Every recipe that a release may name. Each takes the stack, and the packages made before it."""
+
+load("//lib/prefixes.star", "build_sdk", "hip", "rocm", "rocm_llvm")
+load("aomp/recipe.star", "aomp")
+load("comgr/recipe.star", "comgr")
+load("device-libs/recipe.star", "device_libs")
+load("flang/recipe.star", "flang")
+load("flang-compiler/recipe.star", "flang_compiler")
+load("flang-runtime/recipe.star", "flang_runtime")
+load("hip-runtime/recipe.star", "hip_runtime")
+load("hipblas-common/recipe.star", "hipblas_common")
+load("hipcc/recipe.star", "hipcc")
+load("hipcub/recipe.star", "hipcub")
+load("llvm-oracle/recipe.star", "llvm_oracle")
+load("openmp/recipe.star", "openmp")
+load("rocblas/recipe.star", "rocblas")
+load("rocdbgapi/recipe.star", "rocdbgapi")
+load("rocm-cmake/recipe.star", "rocm_cmake")
+load("rocm-libs/recipe.star", "rocm_libs")
+load("rocm-smi/recipe.star", "rocm_smi")
+load("rocminfo/recipe.star", "rocminfo")
+load("rocprim/recipe.star", "rocprim")
+load("rocr/recipe.star", "rocr")
+load("rocrand/recipe.star", "rocrand")
+load("rocthrust/recipe.star", "rocthrust")
+load("roctracer/recipe.star", "roctracer")
+
+# Those that are compiled, and that a site can change.
+COMPILED = {
+    "comgr": comgr,
+    "device-libs": device_libs,
+    "flang-compiler": flang_compiler,
+    "flang-runtime": flang_runtime,
+    "hip-runtime": hip_runtime,
+    "hipblas-common": hipblas_common,
+    "hipcc": hipcc,
+    "hipcub": hipcub,
+    "openmp": openmp,
+    "rocblas": rocblas,
+    "rocdbgapi": rocdbgapi,
+    "rocm-smi": rocm_smi,
+    "rocminfo": rocminfo,
+    "rocprim": rocprim,
+    "rocr": rocr,
+    "rocrand": rocrand,
+    "rocthrust": rocthrust,
+    "roctracer": roctracer,
+}
+
+RECIPES = COMPILED | {
+    "aomp": aomp,
+    "build-sdk": build_sdk,
+    "flang": flang,
+    "hip": hip,
+    "llvm-oracle": llvm_oracle,
+    "rocm": rocm,
+    "rocm-cmake": rocm_cmake,
+    "rocm-libs": rocm_libs,
+    "rocm-llvm": rocm_llvm,
+}

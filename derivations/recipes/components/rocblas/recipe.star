@@ -1,0 +1,58 @@
+"""rocBLAS, with its own GEMM kernels or with Tensile's."""
+
+load("//lib/library.star", "library")
+load("//lib/shell.star", "unpack")
+
+_TARGETS = [
+    "gfx900", "gfx906:xnack-", "gfx908:xnack-", "gfx90a", "gfx942", "gfx1010", "gfx1012", "gfx1030",
+    "gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151", "gfx1200", "gfx1201",
+]
+
+_TENSILE_TOOLS = conda(
+    name = "tensile-tools",
+    lock = "tensile.lock",
+    specs = ["joblib", "msgpack-cxx", "msgpack-python", "python=3.12", "pyyaml", "rich"],
+)
+
+# Three of its files in four hold no kernel.
+_HOST_FIRST = {"CMAKE_CXX_COMPILER_LAUNCHER": "python3;%s" % source("host_first.py")}
+
+_SOURCE_GEMM = struct(cmake = _HOST_FIRST | {"BUILD_WITH_TENSILE": "OFF"}, env = {}, time = "45min")
+
+_TENSILE = struct(
+    cmake = _HOST_FIRST | {
+        "BUILD_WITH_TENSILE": "ON",
+        "BUILD_WITH_HIPBLASLT": "OFF",
+        "BUILD_WITH_PIP": "OFF",
+        "Tensile_DIR": "/build/source/tensile/Tensile/cmake",
+        "Tensile_ROOT": "/build/source/tensile/Tensile",
+        "msgpack-cxx_ROOT": f"{_TENSILE_TOOLS}",
+    },
+    env = {"PYTHONPATH": f"{_TENSILE_TOOLS}/lib/python3.12/site-packages"},
+    time = "12h",
+)
+
+def gemm_note(tensile):
+    if tensile:
+        return {"note": "tensile=on is experimental, and had not been built when this rstore was released"}
+    return {"note": "rocBLAS is built without Tensile, so its GEMM kernels are untuned"}
+
+def rocblas(stack, packages):
+    release, tensile, roctracer = stack.release, stack.tensile, packages["roctracer"]
+    gemm = _TENSILE if tensile else _SOURCE_GEMM
+    return library(
+        stack,
+        packages,
+        name = "rocblas",
+        description = "BLAS, with Tensile (experimental, not yet built)" if tensile else "BLAS, with untuned GEMM",
+        meta = gemm_note(tensile) | {"spack": "rocblas@" + release.rocm},
+        deps = [roctracer],
+        prepare = unpack(release.sources["tensile"], "tensile") if tensile else "",
+        cmake = gemm.cmake,
+        # It expects roctracer's headers in the same folder as HIP's.
+        env = gemm.env | {"CPATH": f"{roctracer}/include"},
+        time = gemm.time,
+        targets = _TARGETS,
+        files = ["lib/librocblas.so", "include/rocblas/rocblas.h"],
+        consumer = source("consumer.c"),
+    )

@@ -1,0 +1,15 @@
+"""ROCdbgapi."""
+
+load("//lib/library.star", "library")
+
+def rocdbgapi(stack, packages):
+    return library(
+        stack,
+        packages,
+        name = "rocdbgapi",
+        description = "The interface that debuggers use",
+        compiler = "gcc",
+        kernels = False,
+        files = ["lib/librocm-dbgapi.so"],
+        consumer = source("consumer.c"),
+    )

@@ -1,0 +1,13 @@
+"""rocRAND."""
+
+load("//lib/library.star", "library")
+
+def rocrand(stack, packages):
+    return library(
+        stack,
+        packages,
+        name = "rocrand",
+        description = "Random number generators",
+        files = ["lib/librocrand.so", "include/rocrand/rocrand_kernel.h"],
+        consumer = source("consumer.cpp"),
+    )

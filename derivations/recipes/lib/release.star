@@ -1,0 +1,65 @@
+"""What a release is made of. Each folder of releases/ holds one, as data."""
+
+def debian(package, file, sha256, sha1, also = []):
+    """A file from Debian's archive. Mirrors drop superseded files; the snapshots keep them."""
+    initial = package[0]
+    return download(
+        name = file,
+        sha256 = sha256,
+        urls = [f"debian:pool/main/{initial}/{package}/{file}"] + also +
+               [f"https://snapshot.debian.org/file/{sha1}"],
+    )
+
+def amd(repository, version):
+    """The URL of one of AMD's release archives."""
+    return f"https://github.com/ROCm/{repository}/archive/rocm-{version}.tar.gz"
+
+def release(
+        *,
+        name,
+        rocm,
+        llvm,
+        sources,
+        patches,
+        components,
+        sdk,
+        libraries,
+        caveat,
+        versions = {},
+        warning = None,
+        has_prebuilt_llvm = False,
+        needs_tensile = False,
+        comgr_reads_variables = False):
+    """A release, as the recipes read it.
+
+    name: the version of its prefixes and modules.
+    rocm, llvm: the versions of HIP and LLVM. `versions` has a component's where it is not `rocm`.
+    sources: downloads, by the names that the recipes ask for.
+    patches: for a component, the files of its `patches` folder to apply, in order.
+    components: what it builds above `llvm`, each after those that it needs.
+    sdk, libraries: the components that `rocm` holds, and those that `rocm-libs` adds.
+    caveat, warning: a line for a module's help, and one shown before a build.
+    """
+    return struct(
+        name = name,
+        rocm = rocm,
+        llvm = llvm,
+        major = int(llvm.split(".")[0]),
+        versions = versions,
+        sources = sources,
+        patches = {
+            component: [source(f"//components/{component}/patches/{file}") for file in files]
+            for component, files in patches.items()
+        },
+        components = components,
+        sdk = sdk,
+        libraries = libraries,
+        notices = {"caveat": caveat},
+        meta = {"stack": name} | ({"warning": warning} if warning else {}),
+        has_prebuilt_llvm = has_prebuilt_llvm,
+        needs_tensile = needs_tensile,
+        comgr_reads_variables = comgr_reads_variables,
+    )
+
+def version_of(release, component):
+    return release.versions.get(component, release.rocm)
