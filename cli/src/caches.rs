@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use rstore_builder::{CachePlace, open_cache};
+use rstore_builder::CachePlace;
 use rstore_core::cache::{Cache, PublicKey, Release};
 use rstore_core::{Address, ObjectId, StoreName};
 
 use crate::context::Context;
 use crate::error::{CommandError, Result};
+use crate::output::say;
 use crate::slurm::path_flag;
 
 /// Brings a job the whole of each `--from`, since all users can read its command line.
@@ -27,6 +28,11 @@ pub struct CacheFlags {
     from: Vec<Address>,
     #[command(flatten)]
     trust: TrustFlags,
+}
+
+pub fn open_cache(address: &Address, trusted: Vec<PublicKey>) -> Result<Cache> {
+    let note = |text| say(format!("note: {text}"));
+    Ok(rstore_builder::open_cache(address, trusted, note)?)
 }
 
 /// `HASH-NAME`, or a path that ends in one.

@@ -185,6 +185,10 @@ impl Layout {
         self.build_records().join(key.to_string())
     }
 
+    pub(crate) fn replacements(&self) -> PathBuf {
+        self.root.join("records/replacements")
+    }
+
     pub(crate) fn check_record(&self, key: CheckKey) -> PathBuf {
         self.root.join("records/checks").join(key.to_string())
     }

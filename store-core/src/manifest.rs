@@ -124,6 +124,9 @@ impl Manifest {
         if !matches!(root, Some(Node::Directory | Node::File(_))) {
             return Err("its top is neither a folder nor a file".to_owned());
         }
+        if self.entries.len() > MAX_ENTRIES {
+            return Err("it holds over 5 million files, folders and links".to_owned());
+        }
         let mut folders: Vec<&Path> = Vec::new();
         for (path, node) in &self.entries {
             if let Some(parent) = path.as_path().parent() {

@@ -171,6 +171,10 @@ impl Store {
         {
             return Ok(());
         }
+        self.set_build(key, output)
+    }
+
+    pub(crate) fn set_build(&self, key: BuildKey, output: &ObjectId) -> Result<()> {
         let record = BuildRecord {
             key,
             output: output.clone(),

@@ -18,7 +18,8 @@ pub use place::CachePlace;
 /// It cannot pass for "absent", since an expired credential would then cost hours of building.
 const FORBIDDEN: &str = "a bucket also says so of a missing file, unless it allows s3:ListBucket";
 
-pub fn open_cache(address: &Address, trusted: Vec<PublicKey>) -> Result<Cache> {
+/// `notes` is told of waits, and of what was passed over.
+pub fn open_cache(address: &Address, trusted: Vec<PublicKey>, notes: fn(String)) -> Result<Cache> {
     let name = address.to_string().trim_end_matches('/').to_owned();
     let transport: Box<dyn Transport> = match CachePlace::of(address)? {
         CachePlace::Folder(path) => Box::new(Folder::new(path)),
@@ -29,7 +30,7 @@ pub fn open_cache(address: &Address, trusted: Vec<PublicKey>) -> Result<Cache> {
         }
         CachePlace::Bucket(url) => Box::new(s3::S3::new(&url).doing("reach", &name)?),
     };
-    Ok(Cache::open(name, transport, trusted))
+    Ok(Cache::open(name, transport, trusted).telling(notes))
 }
 
 impl Builder<'_> {
@@ -44,6 +45,16 @@ impl Builder<'_> {
             .iter()
             .map(|cache| question(cache).transpose());
         Ok(answers.find_map(|answer| answer).transpose()?)
+    }
+
+    /// Follows the caches where they have replaced an output that this store has on record.
+    pub fn correct_records(&self) -> Result<()> {
+        for cache in &self.settings.caches {
+            for (old, new) in cache.correct(self.store)? {
+                self.note(&format!("a cache has replaced {old} by {new}"));
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn cached_output(&self, key: BuildKey) -> Result<Option<ObjectId>> {

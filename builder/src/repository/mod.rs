@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
+use rstore_core::Limited;
 use rstore_derivations::{RepositoryLock, RepositoryRequest};
 
 use crate::Solver;
@@ -61,9 +62,9 @@ impl Solver<'_> {
         for (number, repository) in request.repositories.iter().enumerate() {
             let fetch = |file: &str| {
                 let opened = unpacked(self.fetch_index(&repository.url_of(file))?, file)?;
-                Ok(BufReader::new(
-                    Box::new(opened.take(MAX_INDEX)) as Box<dyn Read>
-                ))
+                let refusal = format!("{file} holds over {} GiB", MAX_INDEX >> 30);
+                let limited: Box<dyn Read> = Box::new(Limited::new(opened, MAX_INDEX, refusal));
+                Ok(BufReader::new(limited))
             };
             let found = match &repository.deb {
                 Some((suite, component)) => deb::packages(&fetch, suite, component, number),

@@ -1,10 +1,9 @@
 use std::time::Duration;
 
-use rstore_builder::open_cache;
 use rstore_core::{Address, ObjectId};
 use serde_json::json;
 
-use crate::caches::object_in_any_store;
+use crate::caches::{object_in_any_store, open_cache};
 use crate::context::Context;
 use crate::error::Result;
 use crate::output::{print, print_json, say, size};
@@ -18,7 +17,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Remove what no release and no kept object needs. Do not push meanwhile
+    /// Remove what no release and no kept object needs
     Gc {
         cache: Address,
         /// Keep this object and its closure; it may be a path in any store

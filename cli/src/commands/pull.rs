@@ -39,6 +39,7 @@ pub fn run(context: &Context, args: Args) -> Result {
                 .hint("push it from the store that built it"));
         }
     }
+    builder.correct_records()?;
     let bytes: u64 = settings
         .caches
         .iter()

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use rstore_builder::open_cache;
 use rstore_core::cache::{SecretKey, Top};
 use rstore_core::{Address, Store};
 use serde_json::json;
 
 use crate::building::{BuildFlags, Building};
+use crate::caches::open_cache;
 use crate::context::Context;
 use crate::error::Result;
 use crate::output::{print_json, print_paths, say, size};

@@ -1,12 +1,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use rstore_builder::{open_cache, slurm};
+use rstore_builder::slurm;
 use rstore_core::cache::{Prefix, Release, SecretKey};
 use rstore_core::{Address, StoreName};
 use serde_json::json;
 
-use crate::caches::CacheFlags;
+use crate::caches::{CacheFlags, open_cache};
 use crate::context::Context;
 use crate::environment::ProfileFlag;
 use crate::error::{CommandError, Result};

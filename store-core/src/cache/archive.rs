@@ -1,14 +1,14 @@
 //! A cache of one closure as a `.tar.zst`, to carry across an air gap.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use walkdir::WalkDir;
 
 use super::signed::{CONTENTS, Record};
 use super::{Cache, Folder, PublicKey, SecretKey, Top};
-use crate::{Error, IoContext, ObjectId, Result, Store, StoreName, disk};
+use crate::{Error, IoContext, Limited, ObjectId, Result, Store, StoreName, disk};
 
 /// Its packs are compressed already.
 const LEVEL: i32 = 1;
@@ -33,7 +33,8 @@ impl Store {
                 Box::new(Folder::new(folder)),
                 Vec::new(),
             );
-            cache.write_record(&cache.push_with_contents(self, tops, key)?, key)?;
+            cache.prepare(self, tops)?;
+            cache.write_record(&cache.send(self, tops, key)?, key)?;
             disk::replace(archive, |temporary| {
                 let mut tar = tar::Builder::new(zstd::Encoder::new(
                     disk::create_file(temporary, 0o644)?,
@@ -88,6 +89,7 @@ impl Store {
                 .map(|key| cache.built(*key))
                 .collect::<Result<_>>()?;
             cache.pull(self, &tops, &Default::default(), &|_, _| ())?;
+            cache.correct(self)?;
             for (key, output) in builds.into_iter().zip(outputs) {
                 output.map_or(Ok(()), |output| self.adopt_build(key, &output))?;
             }
@@ -103,7 +105,12 @@ impl Store {
 fn unpack(archive: &Path, folder: &Path) -> io::Result<()> {
     let file = File::open(archive)?;
     let limit = file.metadata()?.len() * MAX_GROWTH + ROOM_FOR_HEADERS;
-    for entry in tar::Archive::new(zstd::Decoder::new(file)?.take(limit)).entries()? {
+    let refusal = format!(
+        "it holds over {MAX_GROWTH} times its size, plus {} MiB",
+        ROOM_FOR_HEADERS >> 20
+    );
+    let contents = Limited::new(zstd::Decoder::new(file)?, limit, refusal);
+    for entry in tar::Archive::new(contents).entries()? {
         let mut entry = entry?;
         let name = entry.path()?.into_owned();
         let is_name =

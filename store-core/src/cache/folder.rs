@@ -50,15 +50,19 @@ impl Transport for Folder {
     fn list(&self, folder: &str) -> io::Result<Vec<Stored>> {
         let stored = |entry: io::Result<fs::DirEntry>| {
             let entry = entry?;
-            let about = entry.metadata()?;
-            Ok(Stored {
+            // Another process may have renamed it meanwhile.
+            let Some(about) = disk::if_present(entry.metadata())? else {
+                return Ok(None);
+            };
+            Ok(Some(Stored {
                 name: entry.file_name().to_string_lossy().into_owned(),
                 size: about.len(),
                 written: about.modified()?,
-            })
+            }))
         };
         let entries = disk::if_present(fs::read_dir(self.0.join(folder)))?;
-        entries.into_iter().flatten().map(stored).collect()
+        let entries = entries.into_iter().flatten().map(stored);
+        entries.filter_map(Result::transpose).collect()
     }
 
     fn remove(&self, file: &str) -> io::Result<()> {

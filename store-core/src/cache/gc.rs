@@ -6,9 +6,10 @@ use std::time::{Duration, SystemTime};
 use rayon::prelude::*;
 
 use super::listing::Listing;
-use super::signed::{Record, object_file, pack_file};
+use super::presence::Role;
+use super::signed::{Record, object_file, pack_file, pushed_file};
 use super::{Cache, Release, Stored};
-use crate::{Error, IoContext, ObjectId, Result};
+use crate::{Error, ObjectId, Result};
 
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -25,9 +26,26 @@ struct Needs {
 }
 
 impl Cache {
-    /// Keeps the closures of the releases and of `keep`, and whatever was written within `grace`.
+    /// Keeps the closures of the releases, of `keep`, and of whatever was pushed within `grace`.
+    /// It waits for pushes, and they for it.
     pub fn collect(&self, keep: &[ObjectId], grace: Duration, dry_run: bool) -> Result<Retired> {
         self.require()?;
+        if dry_run {
+            return self.sweep(keep, grace, SystemTime::now(), &|_| Ok(()));
+        }
+        self.in_role(Role::Collect, |presence| {
+            let remove = |file: &str| presence.confirm().and_then(|()| self.remove(file));
+            self.sweep(keep, grace, presence.began, &remove)
+        })
+    }
+
+    fn sweep(
+        &self,
+        keep: &[ObjectId],
+        grace: Duration,
+        now: SystemTime,
+        remove: &dyn Fn(&str) -> Result<()>,
+    ) -> Result<Retired> {
         let mut released: Vec<ObjectId> = Vec::new();
         for name in self
             .list("releases")?
@@ -46,17 +64,19 @@ impl Cache {
                 hint: "name what to keep with --keep".to_owned(),
             });
         }
-        let now = SystemTime::now();
         let is_old = |file: &Stored| {
             now.duration_since(file.written)
                 .is_ok_and(|age| age >= grace)
         };
         // Packs first: one that arrives after this is not seen, so it stays.
         let packs = self.list("packs")?;
-        let objects = self.list("objects")?.into_iter();
-        let mut dead: BTreeMap<ObjectId, Stored> = objects
-            .filter_map(|file| Some((file.name.parse().ok()?, file)))
-            .collect();
+        let by_object = |folder: &str| -> Result<BTreeMap<ObjectId, Stored>> {
+            let files = self.list(folder)?.into_iter();
+            Ok(files
+                .filter_map(|file| Some((file.name.parse().ok()?, file)))
+                .collect())
+        };
+        let (mut dead, pushed) = (by_object("objects")?, by_object("pushed")?);
         if let Some(absent) = keep.iter().find(|id| !dead.contains_key(id)) {
             return Err(Error::NotThere {
                 problem: format!("{} has no {absent} to keep", self.name),
@@ -64,7 +84,7 @@ impl Cache {
             });
         }
 
-        let young = dead.iter().filter(|(_, file)| !is_old(file));
+        let young = dead.iter().chain(&pushed).filter(|(_, file)| !is_old(file));
         let mut level: Vec<ObjectId> = young.map(|(id, _)| id).chain(keep).cloned().collect();
         level.extend(released);
         let mut live_packs = BTreeSet::new();
@@ -80,21 +100,19 @@ impl Cache {
         }
 
         let mut retired = Retired::default();
-        let mut remove = |file: String, size: u64| {
-            retired.bytes += size;
-            let removed = (!dry_run).then(|| self.transport.remove(&file));
-            removed
-                .transpose()
-                .doing("remove", format!("{}/{file}", self.name))
-        };
         let order = self.referrers_first(dead.keys());
         for id in &order {
-            remove(object_file(id), dead[id].size)?;
+            if pushed.contains_key(id) {
+                remove(&pushed_file(id))?;
+            }
+            remove(&object_file(id))?;
+            retired.bytes += dead[id].size;
         }
         for pack in packs.into_iter().filter(is_old) {
             let file = format!("packs/{}", pack.name);
             if blake3::Hash::from_hex(&pack.name).is_ok() && !live_packs.contains(&file) {
-                remove(file, pack.size)?;
+                remove(&file)?;
+                retired.bytes += pack.size;
             }
         }
         retired.objects = order;
@@ -128,10 +146,5 @@ impl Cache {
             needs.references.extend(offer.object.references);
         }
         Ok(needs)
-    }
-
-    fn list(&self, folder: &str) -> Result<Vec<Stored>> {
-        let listed = self.transport.list(folder);
-        listed.doing("list", format!("{}/{folder}", self.name))
     }
 }

@@ -45,22 +45,27 @@ pub(super) fn expand(packed: &[u8], size: u64) -> Result<Vec<u8>, String> {
 }
 
 impl Listing {
+    pub fn admit(size: u64) -> Result<(), String> {
+        let refusal = || format!("its listing is over {} GiB", MAX_LISTING >> 30);
+        (size <= MAX_LISTING).then_some(()).ok_or_else(refusal)
+    }
+
     /// Accepts only one that is of the offered object, and can be written out safely.
     pub fn of(offer: &Offer) -> Result<Self, String> {
-        if offer.listing_size > MAX_LISTING {
-            return Err(format!("its listing is over {} GiB", MAX_LISTING >> 30));
-        }
+        Self::admit(offer.listing_size)?;
         let listing: Self = cbor::decode(&expand(&offer.listing, offer.listing_size)?)?;
         listing.manifest.validate()?;
         if ObjectRecord::of(&listing.manifest) != offer.object {
             return Err("its manifest is another object's".to_owned());
         }
-        let is_too_large = |chunk: &Chunk| {
-            chunk.size.max(chunk.packed_size) > MAX_CHUNK || chunk.offset > u64::MAX / 2
-        };
+        let is_too_large = |chunk: &Chunk| chunk.size.max(chunk.packed_size) > MAX_CHUNK;
+        if listing.chunks.iter().any(is_too_large) {
+            return Err(format!("it has a chunk of over {} MiB", MAX_CHUNK >> 20));
+        }
+        let is_too_far = |chunk: &Chunk| chunk.offset > u64::MAX / 2;
         let files = distinct_files(&listing.manifest).map(|(_, file)| u128::from(file.size));
         let chunks = listing.chunks.iter().map(|chunk| u128::from(chunk.size));
-        if listing.chunks.iter().any(is_too_large) || files.sum::<u128>() != chunks.sum::<u128>() {
+        if listing.chunks.iter().any(is_too_far) || files.sum::<u128>() != chunks.sum::<u128>() {
             return Err("its chunks do not fit its files".to_owned());
         }
         Ok(listing)

@@ -9,9 +9,11 @@ mod gc;
 mod key;
 mod listing;
 mod pack;
+mod presence;
 mod pull;
 mod push;
 mod release;
+mod replacement;
 mod signed;
 mod spool;
 #[cfg(test)]
@@ -30,6 +32,7 @@ pub use gc::Retired;
 pub use key::{PublicKey, SecretKey};
 pub use push::Top;
 pub use release::{Prefix, Release};
+use replacement::Replacements;
 use signed::{Offer, Record};
 
 const FORMAT: &str = "format";
@@ -65,6 +68,8 @@ pub struct Cache {
     transport: Box<dyn Transport>,
     trusted: Vec<PublicKey>,
     is_readable: OnceLock<()>,
+    replacements: OnceLock<Replacements>,
+    notes: Box<dyn Fn(String) + Send + Sync>,
     received: AtomicU64,
     sent: AtomicU64,
 }
@@ -77,9 +82,21 @@ impl Cache {
             transport,
             trusted,
             is_readable: OnceLock::new(),
+            replacements: OnceLock::new(),
+            notes: Box::new(drop),
             received: 0.into(),
             sent: 0.into(),
         }
+    }
+
+    /// `notes` is told of waits, and of what was passed over.
+    pub fn telling(mut self, notes: impl Fn(String) + Send + Sync + 'static) -> Self {
+        self.notes = Box::new(notes);
+        self
+    }
+
+    fn tell(&self, note: String) {
+        (self.notes)(note);
     }
 
     pub fn bytes_received(&self) -> u64 {
@@ -93,12 +110,12 @@ impl Cache {
     /// What this key built. The cache need not have the object.
     pub fn built(&self, key: BuildKey) -> Result<Option<ObjectId>> {
         self.require()?;
-        Ok(
-            match self.read_record(&signed::build_file(key), &self.trusted)? {
-                Some(Record::Build { output, .. }) => Some(output),
-                _ => None,
-            },
-        )
+        let record = self.read_record(&signed::build_file(key), &self.trusted)?;
+        let corrected = |output| match self.replacements().get(&key) {
+            Some(replacement) => replacement.correct(output),
+            None => output,
+        };
+        Ok(record.and_then(Record::output).map(corrected))
     }
 
     /// Whether all the checks of one derivation, in the order of their names, have passed.
@@ -179,6 +196,16 @@ impl Cache {
         self.transport
             .put(file, bytes)
             .doing("write", format!("{}/{file}", self.name))
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<Stored>> {
+        let listed = self.transport.list(folder);
+        listed.doing("list", format!("{}/{folder}", self.name))
+    }
+
+    fn remove(&self, file: &str) -> Result<()> {
+        let removed = self.transport.remove(file);
+        removed.doing("remove", format!("{}/{file}", self.name))
     }
 
     fn refuse(&self, file: &str, reason: impl ToString) -> Error {

@@ -6,10 +6,14 @@ use rayon::prelude::*;
 
 use super::listing::Listing;
 use super::pack::LEVEL;
-use super::signed::{Offer, Record, pack_file};
+use super::presence::{Presence, Role};
+use super::signed::{Offer, Record, object_file, pack_file, pushed_file};
 use super::{Cache, FORMAT, SecretKey, VERSION};
 use crate::hash::Digest;
 use crate::{DerivationHash, IoContext, ObjectId, Realisation, Result, Store, cbor};
+
+/// In a realisation's `meta`: how its build was other than plain.
+const MARKS: &str = "rstore:marks";
 
 /// An object to push, as the output of one derivation or else of all that it has served.
 pub type Top = (ObjectId, Option<DerivationHash>);
@@ -17,41 +21,56 @@ pub type Top = (ObjectId, Option<DerivationHash>);
 impl Cache {
     /// Sends the objects' closures, and the build and check records of all below them.
     pub fn push(&self, store: &Store, tops: &[Top], key: &SecretKey) -> Result<()> {
-        self.push_with_contents(store, tops, key).map(drop)
+        self.push_then(store, tops, key, |_| Ok(()))
     }
 
-    pub(super) fn push_with_contents(
+    /// No collection comes between the push and `finish`.
+    pub(super) fn push_then<T>(
         &self,
         store: &Store,
         tops: &[Top],
         key: &SecretKey,
-    ) -> Result<Record> {
+        finish: impl Fn(&Presence<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.prepare(store, tops)?;
+        self.in_role(Role::Push, |presence| {
+            self.send(store, tops, key)?;
+            for (id, _) in tops {
+                self.put(&pushed_file(id), Vec::new())?;
+            }
+            finish(presence)
+        })
+    }
+
+    /// Makes the cache, unless there is nothing fit to send.
+    pub(super) fn prepare(&self, store: &Store, tops: &[Top]) -> Result<()> {
         tops.iter().try_for_each(|(id, _)| store.hold_usable(id))?;
         if !self.exists()? {
             self.put(FORMAT, format!("version = {VERSION}\n").into_bytes())?;
         }
+        Ok(())
+    }
+
+    /// Returns what an archive of these needs to say.
+    pub(super) fn send(&self, store: &Store, tops: &[Top], key: &SecretKey) -> Result<Record> {
         let made = realisations_below(store, tops)?;
         let ids: Vec<ObjectId> = tops.iter().map(|(id, _)| id.clone()).collect();
         for id in store.referrers_first(store.closure(&ids)?).iter().rev() {
             let own = made.values().filter(|(output, _)| output == id);
             self.push_object(store, id, own.map(|(_, made)| made.clone()).collect(), key)?;
         }
-        let builds: BTreeMap<_, _> = made
-            .values()
-            .map(|(id, made)| (made.key, id.clone()))
-            .collect();
+        let builds = made.values().map(|(id, made)| (made.key, id.clone()));
+        let builds = self.push_replacements(store, builds.collect(), key)?;
         let checked = made.values().filter(|(_, made)| !made.checks.is_empty());
         let checks: BTreeMap<Vec<_>, _> = checked
             .map(|(id, made)| (made.checks.values().copied().collect(), id.clone()))
             .collect();
-        builds.par_iter().try_for_each(|(build, id)| {
-            self.write_record(
-                &Record::Build {
-                    key: *build,
-                    output: id.clone(),
-                },
-                key,
-            )
+        builds.par_iter().try_for_each(|(build, (id, replaces))| {
+            let record = Record::Build {
+                key: *build,
+                output: id.clone(),
+            };
+            self.place_record(&record, key, *replaces)
         })?;
         checks.par_iter().try_for_each(|(keys, _)| {
             self.write_record(&Record::Checks { keys: keys.clone() }, key)
@@ -83,7 +102,7 @@ impl Cache {
         &self,
         store: &Store,
         id: &ObjectId,
-        mut realisations: Vec<Realisation>,
+        realisations: Vec<Realisation>,
         key: &SecretKey,
     ) -> Result<()> {
         // Only this key's word is built on. What is damaged is simply written again.
@@ -95,9 +114,21 @@ impl Cache {
             if offer.realisations.is_empty() {
                 store.require_no_key(id, Some(&key.digits()))?;
             }
-            realisations
-                .retain(|made| offer.realisations.iter().all(|known| known.drv != made.drv));
-            offer.realisations.extend(realisations);
+            for made in realisations {
+                let mut known = offer.realisations.iter_mut();
+                match known.find(|known| known.drv == made.drv) {
+                    None => offer.realisations.push(made),
+                    // Only a build from nothing takes a mark away.
+                    Some(known)
+                        if made.meta.contains_key(MARKS)
+                            || !known.meta.contains_key(MARKS)
+                            || store.vouches_for(made.key, id)? =>
+                    {
+                        *known = made
+                    }
+                    Some(_) => {}
+                }
+            }
             return self.write_record(&Record::Object(offer), key);
         }
         store.require_sound(id)?;
@@ -116,6 +147,7 @@ impl Cache {
             chunks: self.send_chunks(store, id, &manifest, known.collect())?,
             manifest,
         });
+        Listing::admit(listing.len() as u64).map_err(|why| self.refuse(&object_file(id), why))?;
         let offer = Offer {
             object: store.object_record(id)?,
             realisations,
@@ -130,7 +162,7 @@ impl Cache {
 fn realisations_below(
     store: &Store,
     tops: &[Top],
-) -> Result<BTreeMap<DerivationHash, (ObjectId, Realisation)>> {
+) -> Result<BTreeMap<(DerivationHash, ObjectId), (ObjectId, Realisation)>> {
     let mut found = BTreeMap::new();
     let (mut waiting, mut seen) = (tops.to_vec(), BTreeSet::new());
     while let Some((id, wanted)) = waiting.pop() {
@@ -150,7 +182,7 @@ fn realisations_below(
         for (drv, made) in store.realisations(&id)? {
             if wanted.is_none_or(|wanted| wanted == drv) {
                 waiting.extend(made.inputs.iter().map(|(drv, id)| (id.clone(), Some(*drv))));
-                found.insert(drv, (id.clone(), made));
+                found.insert((drv, id.clone()), (id.clone(), made));
             }
         }
     }

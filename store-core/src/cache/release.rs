@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::signed::{Record, release_file};
 use super::{Cache, SecretKey, Top};
 use crate::records::read_json;
-use crate::{Error, Generation, IoContext, Member, ObjectId, Result, Store, StoreName, now};
+use crate::{Error, Generation, Member, ObjectId, Result, Store, StoreName, now};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -98,7 +98,7 @@ impl Cache {
         key: &SecretKey,
     ) -> Result<Release> {
         let _alone = store.lock(&format!("release {name}"), || ())?;
-        let mut release = Release {
+        let release = Release {
             sequence: 0,
             created: now(),
             default: store.profile(profile.clone()).current()?.into(),
@@ -109,8 +109,19 @@ impl Cache {
         let members = release.prefixes().flat_map(|prefix| &prefix.members);
         let mut tops: Vec<Top> = members.map(|m| (m.object.clone(), m.drv)).collect();
         tops.extend(release.objects().into_iter().map(|id| (id, None)));
-        self.push(store, &tops, key)?;
+        self.push_then(store, &tops, key, |presence| {
+            presence.confirm()?;
+            self.write_release(store, release.clone(), key)
+        })
+    }
 
+    /// Gives it the next number.
+    fn write_release(
+        &self,
+        store: &Store,
+        mut release: Release,
+        key: &SecretKey,
+    ) -> Result<Release> {
         // The store remembers too, since a cache may be emptied or put back to an older state.
         let memo = store.layout.published(&release.name);
         let own = self.read_records(&release_file(&release.name), &[key.public()]);
@@ -147,7 +158,6 @@ impl Cache {
                 hint: "check its name".to_owned(),
             });
         }
-        let removed = self.transport.remove(&file);
-        removed.doing("remove", format!("{}/{file}", self.name))
+        self.remove(&file)
     }
 }

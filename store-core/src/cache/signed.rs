@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::replacement::Replacements;
 use super::{Cache, PublicKey, Release, SecretKey};
 use crate::hash::Digest;
 use crate::{BuildKey, CheckKey, ObjectId, ObjectRecord, Realisation, Result, StoreName, cbor};
@@ -28,6 +29,7 @@ pub(super) enum Record {
         builds: Vec<BuildKey>,
         checks: Vec<(Vec<CheckKey>, ObjectId)>,
     },
+    Replacements(Replacements),
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -50,9 +52,15 @@ pub(super) struct Signed {
 }
 
 pub(super) const CONTENTS: &str = "contents";
+pub(super) const REPLACEMENTS: &str = "replacements";
 
 pub(super) fn object_file(id: &ObjectId) -> String {
     format!("objects/{id}")
+}
+
+/// Empty. Its time is that of the last push that named the object.
+pub(super) fn pushed_file(id: &ObjectId) -> String {
+    format!("pushed/{id}")
 }
 
 pub(super) fn build_file(key: BuildKey) -> String {
@@ -72,6 +80,13 @@ pub(super) fn pack_file(digest: Digest) -> String {
 }
 
 impl Record {
+    pub fn output(self) -> Option<ObjectId> {
+        match self {
+            Self::Build { output, .. } => Some(output),
+            _ => None,
+        }
+    }
+
     fn file(&self) -> String {
         match self {
             Self::Object(offer) => object_file(&offer.object.id),
@@ -79,12 +94,21 @@ impl Record {
             Self::Checks { keys } => checks_file(keys),
             Self::Release(release) => release_file(&release.name),
             Self::Contents { .. } => CONTENTS.to_owned(),
+            Self::Replacements(_) => REPLACEMENTS.to_owned(),
         }
     }
 }
 
 fn message(record: &[u8]) -> [u8; 32] {
     blake3::derive_key("rstore 1 signed record", record)
+}
+
+impl Signed {
+    fn is_by(&self, trusted: &[PublicKey]) -> bool {
+        let message = message(&self.record);
+        let mut keys = trusted.iter();
+        keys.any(|key| key.has_signed(&message, &self.signature))
+    }
 }
 
 impl Cache {
@@ -98,13 +122,7 @@ impl Cache {
         let Some(entries) = self.entries(file)? else {
             return Ok(Vec::new());
         };
-        let is_sound = |entry: &&Signed| {
-            let message = message(&entry.record);
-            trusted
-                .iter()
-                .any(|key| key.has_signed(&message, &entry.signature))
-        };
-        let sound: Vec<&Signed> = entries.iter().filter(is_sound).collect();
+        let sound: Vec<&Signed> = entries.iter().filter(|it| it.is_by(trusted)).collect();
         if sound.is_empty() {
             let signers: Vec<&str> = entries.iter().map(|entry| entry.signer.as_str()).collect();
             return Err(self.refuse(
@@ -124,17 +142,36 @@ impl Cache {
             .collect()
     }
 
+    /// As `read_records`, for a file in which those of other keys alone are no fault.
+    pub(super) fn trusted_records(&self, file: &str, trusted: &[PublicKey]) -> Result<Vec<Record>> {
+        let entries = self.entries(file)?.unwrap_or_default();
+        let sound = entries.iter().filter(|entry| entry.is_by(trusted));
+        sound.map(|entry| self.decode(file, entry)).collect()
+    }
+
+    fn within_limit(&self, file: &str, bytes: &[u8]) -> Result<()> {
+        match bytes.len() as u64 <= MAX_FILE {
+            true => Ok(()),
+            false => Err(self.refuse(
+                file,
+                format!("a record file may have at most {} MiB", MAX_FILE >> 20),
+            )),
+        }
+    }
+
     fn entries(&self, file: &str) -> Result<Option<Vec<Signed>>> {
-        let entries = self
-            .get(file, 0..MAX_FILE)?
-            .map(|bytes| cbor::decode(&bytes));
+        let bytes = self.get(file, 0..MAX_FILE + 1)?;
+        self.within_limit(file, bytes.as_deref().unwrap_or_default())?;
+        let entries = bytes.map(|bytes| cbor::decode(&bytes));
         entries
             .transpose()
             .map_err(|why| self.refuse(file, format!("it is damaged: {why}")))
     }
 
     fn decode(&self, file: &str, entry: &Signed) -> Result<Record> {
-        let record: Record = cbor::decode(&entry.record).map_err(|why| self.refuse(file, why))?;
+        // Its signature is of the bytes, so a field of a later rstore's can be passed over.
+        let record: Record =
+            cbor::decode_hashed(&entry.record).map_err(|why| self.refuse(file, why))?;
         if record.file() != file {
             return Err(self.refuse(file, format!("it holds the record of {}", record.file())));
         }
@@ -152,13 +189,23 @@ impl Cache {
 
     /// Puts a record in place of this key's earlier one, and beside those of other keys.
     pub(super) fn write_record(&self, record: &Record, key: &SecretKey) -> Result<()> {
+        self.place_record(record, key, false)
+    }
+
+    /// With `overrules`, it goes before those that differ, since a reader takes the first.
+    pub(super) fn place_record(
+        &self,
+        record: &Record,
+        key: &SecretKey,
+        overrules: bool,
+    ) -> Result<()> {
         let (file, record) = (record.file(), cbor::encode(record));
         let earlier = self.get(&file, 0..MAX_FILE)?.unwrap_or_default();
         let mut entries: Vec<Signed> = cbor::decode(&earlier).unwrap_or_default();
         let signer = key.public().to_string();
         let at = entries
             .iter()
-            .position(|entry| entry.signer == signer)
+            .position(|entry| entry.signer == signer || (overrules && entry.record != record))
             .unwrap_or(entries.len());
         entries.retain(|entry| entry.signer != signer);
         entries.insert(
@@ -170,6 +217,7 @@ impl Cache {
             },
         );
         let bytes = cbor::encode(&entries);
+        self.within_limit(&file, &bytes)?;
         if bytes == earlier {
             Ok(())
         } else {

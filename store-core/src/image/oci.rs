@@ -16,6 +16,7 @@ use crate::{Error, IoContext, Result, disk};
 const TAG: &str = "org.opencontainers.image.ref.name";
 const MEDIA: &str = "application/vnd.oci.image";
 const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const MAX_NESTING: usize = 8;
 
 struct Hashing<W>(W, Sha256);
 
@@ -74,29 +75,46 @@ impl OciLayout<'_> {
         })
     }
 
-    /// The manifest of its one x86-64 image that has this tag.
-    fn manifest(&self, tag: Option<&str>) -> io::Result<Value> {
-        let only = |index: &Value, tag: Option<&str>| {
-            let fits = |image: &&Value| {
-                let architecture = &image["platform"]["architecture"];
-                tag.is_none_or(|tag| image["annotations"][TAG] == tag)
-                    && (architecture.is_null() || architecture == "amd64")
-            };
-            match list(&index["manifests"]).filter(fits).collect::<Vec<_>>()[..] {
-                [image] => self.read(image),
-                [] => Err(io::Error::other("it has no such image for x86-64")),
-                _ => Err(io::Error::other(
-                    "it has several images; name one, as DIR:TAG",
-                )),
+    /// The manifest of its x86-64 image that has this tag.
+    fn manifest(&self, mut tag: Option<&str>) -> io::Result<Value> {
+        let mut found = serde_json::from_slice(&fs::read(self.0.join("index.json"))?)?;
+        for _ in 0..MAX_NESTING {
+            found = self.read(choose(&found, tag.take())?)?;
+            if !found["manifests"].is_array() {
+                return Ok(found);
             }
-        };
-        let index = serde_json::from_slice(&fs::read(self.0.join("index.json"))?)?;
-        let found = only(&index, tag)?;
-        match found["manifests"].is_array() {
-            true => only(&found, None),
-            false => Ok(found),
         }
+        Err(io::Error::other(format!(
+            "its indexes are nested over {MAX_NESTING} deep"
+        )))
     }
+}
+
+/// Of an image's variants, the first that every x86-64 node can run, or else the first.
+fn choose<'a>(index: &'a Value, tag: Option<&str>) -> io::Result<&'a Value> {
+    let allows = |image: &Value, key: &str, wanted: &str| {
+        image["platform"][key].is_null() || image["platform"][key] == wanted
+    };
+    let tagged =
+        list(&index["manifests"]).filter(|it| tag.is_none_or(|tag| it["annotations"][TAG] == tag));
+    let fitting: Vec<&Value> = tagged
+        .filter(|it| allows(it, "architecture", "amd64") && allows(it, "os", "linux"))
+        .collect();
+    let first = fitting
+        .first()
+        .ok_or(io::Error::other("it has no such image for x86-64"))?;
+    if fitting
+        .iter()
+        .any(|it| it["annotations"][TAG] != first["annotations"][TAG])
+    {
+        return Err(io::Error::other(
+            "it has several images; name one, as DIR:TAG",
+        ));
+    }
+    Ok(fitting
+        .iter()
+        .find(|it| allows(it, "variant", "v1"))
+        .unwrap_or(first))
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
@@ -224,4 +242,26 @@ impl Image {
         }
         tar.into_inner()
     }
+}
+
+#[test]
+fn a_base_may_have_variants() {
+    let chosen = |platforms: &[&str]| {
+        let image = |name: &&str| {
+            let parts: Vec<&str> = name.split('/').collect();
+            let platform =
+                json!({"os": parts[0], "architecture": parts[1], "variant": parts.get(2)});
+            json!({"digest": name, "platform": platform})
+        };
+        let index = json!({"manifests": platforms.iter().map(image).collect::<Value>()});
+        choose(&index, None).ok().map(|it| it["digest"].clone())
+    };
+    for (platforms, best) in [
+        (["linux/arm64", "linux/amd64/v1", "linux/amd64/v2"], 1),
+        (["windows/amd64", "linux/amd64/v3", "linux/amd64"], 2),
+        (["linux/amd64/v2", "linux/amd64/v3", "unknown/unknown"], 0),
+    ] {
+        assert_eq!(chosen(&platforms).unwrap(), platforms[best]);
+    }
+    assert_eq!(chosen(&["linux/arm64"]), None);
 }

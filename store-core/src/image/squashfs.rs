@@ -1,4 +1,6 @@
-use std::io::{BufWriter, IntoInnerError};
+//! An image as one squashfs file.
+
+use std::io::{self, BufWriter, IntoInnerError};
 use std::path::Path;
 
 use backhand::compression::Compressor;
@@ -6,6 +8,9 @@ use backhand::{FilesystemCompressor, FilesystemWriter, NodeHeader};
 
 use super::{Entry, FOLDER_MODE, Image};
 use crate::{Result, disk};
+
+/// The most that backhand writes. Past it, it panics.
+const MAX_TARGET: usize = 255;
 
 impl Image {
     /// One file to mount at the image's root. The same objects always give the same bytes.
@@ -19,6 +24,12 @@ impl Image {
             for (path, entry) in self.entries() {
                 match entry {
                     Entry::Folder => image.push_dir(path, header(FOLDER_MODE))?,
+                    Entry::Link(target) if target.as_os_str().len() > MAX_TARGET => {
+                        return Err(io::Error::other(format!(
+                            "the link {} has a target of over {MAX_TARGET} bytes, which is the limit in a squashfs image; shorten it, or use --format oci",
+                            path.display()
+                        )));
+                    }
                     Entry::Link(target) => image.push_symlink(target, path, header(0o777))?,
                     Entry::File(content) => {
                         let header = header(content.mode());

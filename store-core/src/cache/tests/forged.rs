@@ -1,40 +1,26 @@
 //! What only a trusted signer could get wrong, which takes the private types to forge.
 
-use std::collections::BTreeSet;
-use std::fs;
-
-use super::listing::Listing;
-use super::signed::Record;
-use super::*;
-use crate::{Manifest, Store, cbor, disk};
+use super::Site;
+use crate::cache::listing::Listing;
+use crate::cache::signed::Record;
+use crate::{cbor, disk};
 
 /// The error from pulling an object whose listing was changed and signed again.
 fn pull_forged(forge: impl FnOnce(Listing) -> Vec<u8>) -> String {
-    let scratch = tempfile::tempdir().unwrap();
-    let at = |name: &str| scratch.path().join(name);
-    fs::create_dir(at("tree")).unwrap();
-    fs::write(at("tree/xx"), [0; 1000]).unwrap();
-    let [from, to] = ["from", "to"].map(|name| Store::open(&at(name)).unwrap());
-    let manifest = Manifest::of_source(&at("tree"), "a".parse().unwrap(), |_| true).unwrap();
-    let id = from.add(&manifest, &at("tree")).unwrap();
-    let key = SecretKey::generate("k".parse().unwrap(), &at("secret"), &at("public")).unwrap();
-    let cache = Cache::open(
-        "cache".into(),
-        Box::new(Folder::new(at("cache"))),
-        vec![key.public()],
-    );
-    cache.push(&from, &[(id.clone(), None)], &key).unwrap();
+    let site = Site::new();
+    let (from, to, cache) = (site.store("from"), site.store("to"), site.cache());
+    let id = site.add(&from, [0; 1000]);
+    site.push(&from, &id, 0).unwrap();
 
     let mut offer = cache.offer(&id, &cache.trusted).unwrap().unwrap();
     let forged = forge(Listing::of(&offer).unwrap());
     offer.listing = zstd::bulk::compress(&forged, 1).unwrap();
     offer.listing_size = forged.len() as u64;
-    cache.write_record(&Record::Object(offer), &key).unwrap();
-    let error = cache
-        .pull(&to, &[id], &BTreeSet::new(), &|_, _| ())
-        .unwrap_err();
+    cache
+        .write_record(&Record::Object(offer), &site.keys[0])
+        .unwrap();
+    let error = site.pull(&to, &id).unwrap_err();
     assert!(disk::names_in(&to.layout().objects()).unwrap().is_empty());
-    disk::remove_tree(scratch.path()).unwrap();
     error.to_string()
 }
 
@@ -66,4 +52,13 @@ fn chunks_must_add_up_to_the_files() {
         cbor::encode(&listing)
     });
     assert!(error.contains("do not fit"), "{error}");
+}
+
+#[test]
+fn the_limit_on_a_chunk_is_named() {
+    let error = pull_forged(|mut listing| {
+        listing.chunks[0].packed_size = 65 << 20;
+        cbor::encode(&listing)
+    });
+    assert!(error.contains("over 64 MiB"), "{error}");
 }
