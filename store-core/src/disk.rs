@@ -45,17 +45,19 @@ pub fn create_folders(path: &Path, mode: u32) -> Result<()> {
     if path.is_dir() {
         return Ok(());
     }
-    match fs::create_dir(path) {
+    let made = match (fs::create_dir(path), path.parent()) {
+        // Another thread may have made the parent since.
+        (Err(error), Some(parent)) if error.kind() == io::ErrorKind::NotFound => {
+            create_folders(parent, mode)?;
+            fs::create_dir(path)
+        }
+        (made, _) => made,
+    };
+    match made {
         // Or a power cut could take it, with all that was flushed inside it.
         Ok(()) => set_mode(path, mode).and_then(|()| flush_parent(path)),
         Err(_) if path.is_dir() => Ok(()),
-        Err(error) => match path.parent() {
-            Some(parent) if error.kind() == io::ErrorKind::NotFound && !parent.exists() => {
-                create_folders(parent, mode)?;
-                create_folders(path, mode)
-            }
-            _ => Err(error).doing("create", path),
-        },
+        Err(error) => Err(error).doing("create", path),
     }
 }
 
