@@ -10,7 +10,7 @@ mod tools;
 pub use cluster::Cluster;
 pub use daemon::Daemon;
 pub use ran::{Ran, run, wait_until};
-pub use server::{Reply, Server};
+pub use server::{Reply, Request, Server};
 pub use site::Site;
 
 pub use tools::{module_systems, tool, unpacked_tool};

@@ -1,10 +1,12 @@
 //! Reaching caches, and asking them for what a build would otherwise make.
 
+mod aws;
 mod place;
 mod s3;
 mod web;
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 
 use rstore_core::cache::{Cache, Folder, PublicKey, Transport};
 use rstore_core::{Address, BuildKey, CheckKey, IoContext, ObjectId};
@@ -26,11 +28,20 @@ pub fn open_cache(address: &Address, trusted: Vec<PublicKey>, notes: fn(String))
         CachePlace::Web(base) => {
             let client = http::client().map_err(std::io::Error::other);
             let client = client.doing("reach", &name)?;
-            Box::new(web::Web { client, base })
+            Box::new(web::Web {
+                client,
+                base,
+                notes,
+            })
         }
-        CachePlace::Bucket(url) => Box::new(s3::S3::new(&url).doing("reach", &name)?),
+        CachePlace::Bucket(url) => Box::new(s3::S3::new(&url, notes).doing("reach", &name)?),
     };
     Ok(Cache::open(name, transport, trusted).telling(notes))
+}
+
+fn is_read_only(error: &rstore_core::Error) -> bool {
+    let kinds = [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem];
+    matches!(error, rstore_core::Error::Io { source, .. } if kinds.contains(&source.kind()))
 }
 
 impl Builder<'_> {
@@ -50,9 +61,18 @@ impl Builder<'_> {
     /// Follows the caches where they have replaced an output that this store has on record.
     pub fn correct_records(&self) -> Result<()> {
         for cache in &self.settings.caches {
-            for (old, new) in cache.correct(self.store)? {
-                self.note(&format!("a cache has replaced {old} by {new}"));
-            }
+            let notes = match cache.correct(self.store) {
+                Ok(changed) => changed
+                    .iter()
+                    .map(|(old, new)| format!("a cache has replaced {old} by {new}"))
+                    .collect(),
+                // A reader of a shared store may still learn that there is nothing to do.
+                Err(error) if is_read_only(&error) => vec![format!(
+                    "a cache has replaced a build, and this store cannot follow: {error}"
+                )],
+                Err(error) => return Err(error.into()),
+            };
+            notes.iter().for_each(|note| self.note(note));
         }
         Ok(())
     }

@@ -3,12 +3,14 @@
 mod apt;
 pub(crate) mod http;
 mod mirrors;
+pub(crate) mod retry;
 
+use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rstore_core::{Address, IoContext, Store, disk};
 use rstore_derivations::Sha256;
@@ -20,29 +22,15 @@ use crate::event::{Listener, Task};
 pub use mirrors::Mirrors;
 use mirrors::Place;
 pub(crate) use mirrors::{CONDA_FORGE, conda_forge};
+pub(crate) use retry::{Miss, patiently};
 
-const TRIES: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// A place that asks for a longer wait goes to the end of the list.
+const SHORT_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Downloader<'a> {
     mirrors: &'a Mirrors,
     listener: Listener<'a>,
     client: OnceLock<Result<reqwest::blocking::Client, String>>,
-}
-
-/// Why one try gave no file.
-pub(crate) enum Miss {
-    /// Trying again may help.
-    Passing(String),
-    Final(String),
-    /// The fault is at this end, so no other place would do better.
-    Local(rstore_core::Error),
-}
-
-impl From<rstore_core::Error> for Miss {
-    fn from(error: rstore_core::Error) -> Self {
-        Self::Local(error)
-    }
 }
 
 impl<'a> Downloader<'a> {
@@ -69,29 +57,16 @@ impl<'a> Downloader<'a> {
             return Ok(file);
         }
         store.create_folder(&folder)?;
-        let partial = store.temporary_in(&folder)?;
-        let is_pinned = |file: &Path| match hash_of(file).doing("read", file)? {
-            found if found == sha256 => Ok(()),
-            found => Err(Miss::Final(format!(
-                "the file there has the SHA-256 {found}"
-            ))),
-        };
-        let fetched = self.fetch_first(
-            name,
-            self.mirrors.places(urls, Some(sha256)),
-            &partial,
-            is_pinned,
-        );
-        let placed = fetched.and_then(|attempts| match attempts {
-            Ok(()) => Ok(fs::rename(&partial, &file).doing("write", &file)?),
-            Err(attempts) => Err(Error::Download {
+        let partial = take_over_parts(store, sha256)?;
+        let places = self.mirrors.places(urls, Some(sha256));
+        self.fetch_first(name, places, &partial, Some(sha256))?
+            .map_err(|attempts| Error::Download {
                 name: name.to_owned(),
                 sha256,
                 attempts,
-            }),
-        });
-        disk::remove_tree(&partial)?;
-        placed.map(|()| file)
+            })?;
+        fs::rename(&partial, &file).doing("write", &file)?;
+        Ok(file)
     }
 
     /// Fetches a file that changes, and so has no pin. The inner error lists what was tried.
@@ -101,7 +76,7 @@ impl<'a> Downloader<'a> {
             url.to_string().rsplit('/').next().unwrap_or_default(),
             self.mirrors.places(&[url], None),
             to,
-            |_| Ok(()),
+            None,
         )
     }
 
@@ -110,19 +85,25 @@ impl<'a> Downloader<'a> {
         name: &str,
         places: Vec<Place>,
         to: &Path,
-        accept: impl Fn(&Path) -> Result<(), Miss>,
+        pin: Option<Sha256>,
     ) -> Result<Result<(), Vec<String>>> {
         let result = Task::run(self.listener, Activity::Download, name, |task| {
             let mut attempts = Vec::new();
-            for place in places {
-                match self
-                    .fetch_patiently(&place, to, task)
-                    .and_then(|()| accept(to))
-                {
+            let mut places: VecDeque<(Place, Option<Instant>)> =
+                places.into_iter().map(|place| (place, None)).collect();
+            while let Some((place, free_at)) = places.pop_front() {
+                if let Some(free_at) = free_at {
+                    task.step(&format!("waiting for {place}, as it asks"));
+                    std::thread::sleep(free_at.saturating_duration_since(Instant::now()));
+                }
+                let has_others = places.iter().any(|(_, free_at)| free_at.is_none());
+                match self.fetch_checked(&place, to, pin, has_others, task) {
                     Ok(()) => return Ok(()),
-                    Err(Miss::Local(error)) => return Err(Err(error)),
-                    Err(Miss::Passing(why) | Miss::Final(why)) => {
-                        attempts.push(format!("{place}: {why}"))
+                    Err(Miss::Busy(_, wait)) => {
+                        places.push_back((place, Some(Instant::now() + wait)))
+                    }
+                    Err(miss) => {
+                        attempts.push(format!("{place}: {}", miss.into_reason().map_err(Err)?))
                     }
                 }
             }
@@ -134,38 +115,91 @@ impl<'a> Downloader<'a> {
         }
     }
 
-    fn fetch_patiently(&self, place: &Place, to: &Path, task: &Task<'_>) -> Result<(), Miss> {
-        patiently(|| {
-            disk::remove_tree(to)?;
-            match place {
-                Place::File(path) => File::open(path)
-                    .map_err(|error| Miss::Final(error.to_string()))
-                    .and_then(|file| http::save(file, None, to, task)),
-                Place::Web(url) => {
-                    let client = self.client.get_or_init(http::client).as_ref();
-                    http::get(
-                        client.map_err(|why| Miss::Final(why.clone()))?,
-                        url,
-                        to,
-                        task,
-                    )
-                }
-                Place::Apt(url) => apt::get(url, to, task),
-                Place::Nowhere(_, why) => Err(Miss::Final((*why).to_owned())),
+    /// What is already in a pinned file is gone on from.
+    fn fetch_checked(
+        &self,
+        place: &Place,
+        to: &Path,
+        pin: Option<Sha256>,
+        has_others: bool,
+        task: &Task<'_>,
+    ) -> Result<(), Miss> {
+        loop {
+            let had_part = matches!(place, Place::Web(_)) && to.exists();
+            self.fetch_patiently(place, to, pin.is_some(), has_others, task)?;
+            let Some(pin) = pin else { return Ok(()) };
+            let Some(found) = disk::if_present(hash_of(to)).doing("read", to)? else {
+                // Another host has taken it over.
+                continue;
+            };
+            if found == pin {
+                return Ok(());
             }
-        })
+            disk::remove_tree(to)?;
+            // Otherwise the part may be to blame, and not this place.
+            if !had_part {
+                return Err(Miss::Final(format!(
+                    "the file there has the SHA-256 {found}"
+                )));
+            }
+        }
+    }
+
+    /// Gives `Miss::Busy` only if there are others to try meanwhile.
+    fn fetch_patiently(
+        &self,
+        place: &Place,
+        to: &Path,
+        is_pinned: bool,
+        has_others: bool,
+        task: &Task<'_>,
+    ) -> Result<(), Miss> {
+        let mut transfer = http::Transfer {
+            to,
+            is_pinned,
+            version: None,
+            most: 0,
+        };
+        let mut attempt = || match place {
+            Place::File(path) => File::open(path)
+                .map_err(|error| Miss::Final(error.to_string()))
+                .and_then(|file| http::save(file, 0, None, to, task)),
+            Place::Web(url) => {
+                let client = self.client.get_or_init(http::client).as_ref();
+                transfer.get(client.map_err(|why| Miss::Final(why.clone()))?, url, task)
+            }
+            Place::Apt(url) => {
+                disk::remove_tree(to)?;
+                apt::get(url, to, task)
+            }
+            Place::Nowhere(_, why) => Err(Miss::Final((*why).to_owned())),
+        };
+        let is_long = |wait: Duration| (SHORT_WAIT..=retry::MAX_WAIT).contains(&wait);
+        patiently(&|note| task.step(&note), || match attempt() {
+            Err(Miss::Busy(why, wait)) if has_others && is_long(wait) => {
+                Ok(Err(Miss::Busy(why, wait)))
+            }
+            other => other.map(Ok),
+        })?
     }
 }
 
-/// Tries again after a passing fault, with growing pauses.
-pub(crate) fn patiently<T>(mut attempt: impl FnMut() -> Result<T, Miss>) -> Result<T, Miss> {
-    for earlier in 0..TRIES - 1 {
-        match attempt() {
-            Err(Miss::Passing(_)) => std::thread::sleep(FIRST_PAUSE * 3u32.pow(earlier)),
-            other => return other,
-        }
+/// A new file to download into, which starts with the most that an earlier run got. That is copied,
+/// since where locks cover one host its writer may be alive.
+fn take_over_parts(store: &Store, sha256: Sha256) -> Result<PathBuf> {
+    let (folder, start) = (store.layout().downloads(), format!("{sha256}.part"));
+    // This name also tells a collection that the folder is in use.
+    let unique = store.temporary_in(Path::new(""))?;
+    let own = folder.join(format!("{start}{}", unique.display()));
+    let names = disk::names_in(&folder)?.into_iter();
+    let parts = names.filter(|name| name.starts_with(&start));
+    let parts: Vec<PathBuf> = parts.map(|name| folder.join(name)).collect();
+    let size = |part: &&PathBuf| part.metadata().map_or(0, |it| it.len());
+    if let Some(largest) = parts.iter().max_by_key(size) {
+        disk::if_present(fs::copy(largest, &own)).doing("write", &own)?;
     }
-    attempt()
+    parts.iter().try_for_each(|part| disk::remove_tree(part))?;
+    Ok(own)
 }
 
 pub(crate) fn hash_of(path: &Path) -> io::Result<Sha256> {

@@ -1,3 +1,6 @@
+mod aws;
+mod secrets;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -167,7 +170,7 @@ fn a_web_server_that_ignores_ranges_and_often_fails_is_survived() {
         server.address
     ))
     .ok();
-    assert_eq!(requests.load(Ordering::Relaxed), 9);
+    assert_eq!(requests.load(Ordering::Relaxed), 10);
 
     let down = Server::start(|_| Reply::Status(503));
     let ran = site.rstore(&format!(
@@ -265,4 +268,55 @@ fn s3_reports_a_wrong_secret_without_showing_it() {
     let push = "AWS_SECRET_ACCESS_KEY=mistaken rstore push .#app --to s3://bucket --key k.secret";
     let ran = site.sh(&format!("{}; {push}", s3.credentials()));
     ran.exits(1).says("403").never_says("mistaken");
+}
+
+#[test]
+fn a_pull_waits_as_it_is_asked_to_and_goes_on_within_a_pack() {
+    let (site, app) = pushed();
+    let (cache, mut is_busy) = (site.path("cache"), true);
+    let server =
+        Server::watching(
+            move |request| match std::fs::read(cache.join(&request.path[1..])) {
+                _ if std::mem::take(&mut is_busy) => Reply::Busy,
+                Err(_) => Reply::Status(404),
+                Ok(pack) if request.path.contains("packs") && pack.len() > 9999 => {
+                    let most = pack.len() / 6;
+                    Reply::Part(pack, request.start(), most)
+                }
+                Ok(body) => Reply::Body(body),
+            },
+        );
+    let from = format!("--from http://{} --trust k.public", server.address);
+    let ran = site.sh(&format!("$(rstore pull {app} --store second {from})/run"));
+    ran.ok().says("waiting 1s").says("one\n");
+}
+
+#[test]
+fn a_store_or_a_mistyped_url_is_no_cache() {
+    let (site, _) = pushed();
+    for (command, cause) in [
+        (
+            "build .#app --store new --from s --trust k.public",
+            "s is a store",
+        ),
+        ("push .#app --to s --key k.secret", "s is a store"),
+        (
+            "push .#app --to s3:/bucket --key k.secret",
+            "not a valid cache",
+        ),
+    ] {
+        site.rstore(command).exits(2).says(cause);
+    }
+    assert!(!site.path("s3:").exists() && !site.path("s/packs").exists());
+}
+
+#[test]
+fn a_push_waits_for_a_collection() {
+    let (site, _) = pushed();
+    let ran = site.sh(&format!(
+        "touch cache/busy/collection-1; ls cache/objects > before; rstore {PUSH} --set word=two 2> said &
+         until grep -s 'waiting for a collection' said; do kill -0 $!; sleep 0.05; done
+         ls cache/objects | cmp before; rm cache/busy/collection-1; wait $!; ls cache/objects | wc -l"
+    ));
+    assert!(ran.ok().stdout.ends_with("\n4\n"));
 }

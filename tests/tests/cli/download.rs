@@ -1,4 +1,8 @@
-use rstore_tests::{Reply, Server, Site};
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::sync::mpsc::channel;
+
+use rstore_tests::{Reply, Server, Site, run};
 use sha2::{Digest, Sha256};
 
 const BODY: &[u8] = b"the pinned bytes";
@@ -71,4 +75,55 @@ fn a_fetched_mirror_builds_with_no_network() {
     let site = site(&[format!("http://{}/f", server.address)]);
     site.sh("rstore fetch .#a --to mirror; unshare -Urn bash -c 'rstore build .#a --store far --offline --mirror mirror'").ok();
     assert_eq!(site.read("result/copy").as_bytes(), BODY);
+}
+
+#[test]
+fn a_download_goes_on_where_it_was_cut_even_in_a_later_run() {
+    let (asked, starts) = channel();
+    let mut refusals = vec![Reply::Status(404), Reply::Busy];
+    let server = Server::watching(move |request| {
+        asked.send(request.start()).unwrap();
+        let refusal = refusals.pop_if(|_| request.start() == 12);
+        refusal.unwrap_or(Reply::Part(BODY.into(), request.start(), 3))
+    });
+    let site = site(&[format!("http://{}/f", server.address)]);
+    site.rstore("build .#a").exits(1).says("404");
+    site.rstore("build .#a").ok();
+    assert_eq!(site.read("result/copy").as_bytes(), BODY);
+    let starts: Vec<usize> = starts.try_iter().collect();
+    assert_eq!(starts, [0, 3, 6, 9, 12, 12, 12, 15]);
+    assert_eq!(site.sh("ls -A s/downloads").ok().stdout, "");
+}
+
+#[test]
+fn a_wrong_part_from_one_place_does_not_spoil_the_next() {
+    let server = Server::watching(|request| match (&*request.path, request.start()) {
+        ("/wrong", 0) => Reply::Cut(b"something else".into()),
+        ("/wrong", _) => Reply::Status(404),
+        (_, start) => Reply::Part(BODY.into(), start, BODY.len()),
+    });
+    let urls = ["wrong", "right"].map(|file| format!("http://{}/{file}", server.address));
+    site(&urls).rstore("build .#a").ok();
+}
+
+#[test]
+fn a_socks_proxy_is_used() {
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = proxy.local_addr().unwrap();
+    // It plays the web server too, so nothing is asked of any other.
+    std::thread::spawn(move || {
+        let mut client = proxy.accept().unwrap().0;
+        let head = format!("HTTP/1.1 200 -\r\nContent-Length: {}\r\n\r\n", BODY.len());
+        let (no_password, connected) = (vec![5, 0], vec![5, 0, 0, 1, 127, 0, 0, 1, 0, 0]);
+        for reply in [no_password, connected, [head.as_bytes(), BODY].concat()] {
+            assert!(client.read(&mut [0; 4096]).unwrap() > 0);
+            client.write_all(&reply).unwrap();
+        }
+    });
+    let empty = Server::start(|_| Reply::Status(404));
+    let site = site(&[format!("http://{}/f", empty.address)]);
+    run(site
+        .command("build .#a")
+        .env("all_proxy", format!("socks5h://{address}")))
+    .ok();
 }
