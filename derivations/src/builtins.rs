@@ -30,6 +30,9 @@ pub(crate) struct Handle {
     pub name: String,
     pub gfx: Vec<String>,
     pub variant: BTreeMap<String, String>,
+    /// Only remembered, for helpers that make dependencies transitive.
+    #[allocative(skip)]
+    pub deps: std::sync::Arc<[Handle]>,
 }
 starlark_simple_value!(Handle);
 
@@ -46,6 +49,7 @@ impl<'v> StarlarkValue<'v> for Handle {
             "name" => Some(heap.alloc(self.name.as_str())),
             "gfx" => Some(heap.alloc(self.gfx.clone())),
             "variant" => Some(heap.alloc(AllocDict(self.variant.clone()))),
+            "deps" => Some(heap.alloc(self.deps.to_vec())),
             _ => None,
         }
     }
@@ -189,6 +193,7 @@ pub(crate) fn recipe_functions(globals: &mut GlobalsBuilder) {
         #[starlark(require = named, default = NoneOr::None)] unsupported: NoneOr<String>,
         #[starlark(require = named)] resumable: Option<UnpackList<String>>,
         #[starlark(require = named)] sandbox: Option<i32>,
+        #[starlark(require = named)] deps: Option<UnpackList<&'v Handle>>,
         eval: &mut Evaluator<'v, '_, '_>,
     ) -> anyhow::Result<Handle> {
         let gfx: Option<GfxSet> = gfx
@@ -228,7 +233,14 @@ pub(crate) fn recipe_functions(globals: &mut GlobalsBuilder) {
         let mut derivation = Derivation::new(parse(name)?, Kind::Build(Box::new(build)));
         derivation.meta = meta.unwrap_or_default().entries.into_iter().collect();
         derivation.refusal = refusal;
-        evaluation.add(derivation)
+        Ok(Handle {
+            deps: deps
+                .into_iter()
+                .flat_map(|list| list.items)
+                .cloned()
+                .collect(),
+            ..evaluation.add(derivation)?
+        })
     }
 }
 

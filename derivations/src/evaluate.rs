@@ -185,6 +185,7 @@ impl Evaluation {
         let build = derivation.as_build();
         Ok(Handle {
             name: derivation.name.to_string(),
+            deps: Default::default(),
             gfx: build.map(|b| b.gfx.targets()).unwrap_or_default(),
             variant: build.map(|b| b.variant.clone()).unwrap_or_default(),
             hash: graph.insert(derivation),

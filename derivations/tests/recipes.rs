@@ -187,6 +187,25 @@ def packages(options):
 }
 
 #[test]
+fn a_patch_to_llvm_is_applied_apart_from_the_frozen_stages() {
+    let site = r#"
+load("@rocm//stack.star", "OPTIONS", "stack")
+defaults = dict(OPTIONS, gfx = "gfx90a")
+def packages(options):
+    return stack(options, changes = {"llvm": {"patches": [source("fix.patch")]}})
+"#;
+    let recipes = of_files(&[("rstore.star", site), ("fix.patch", "")]).unwrap();
+    let name_of = |input| recipes.graph[input].name.to_string();
+    for stage in ["llvm-stage1", "llvm-stage2"] {
+        let drv = recipes.packages[stage];
+        let direct = Vec::from_iter(recipes.graph[drv].inputs().into_iter().map(name_of));
+        let all = Vec::from_iter(recipes.graph.in_order(&[drv]).into_iter().map(name_of));
+        assert!(direct.contains(&"llvm-source".into()) && !direct.contains(&"fix.patch".into()));
+        assert!(all.contains(&"fix.patch".into()));
+    }
+}
+
+#[test]
 fn a_change_can_replace_the_built_in_edits_and_must_name_a_component_of_the_stack() {
     let with_changes = |changes: &str| {
         let site = format!(

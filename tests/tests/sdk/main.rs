@@ -4,11 +4,13 @@
 //! `RSTORE_TEST_LLVM=source` tests the LLVM that is built from source.
 
 mod bootstrap;
+mod checks;
 mod collection;
 mod compiler_cache;
 mod compilers;
 mod environment;
 mod libraries;
+mod package;
 mod reproducible;
 mod transfer;
 mod vendor;

@@ -1,0 +1,160 @@
+"""What a `package` finds in its sandbox: compilers under their usual names, tools and its dependencies."""
+
+load("//bootstrap/v1/toolchain.star", "ENV", "GCC_TRIPLE", "LINKS", "SHELL", "SYSROOT", "cxx_runtime", "gcc", "tools")
+load("//lib/cmake.star", "FORGET_GCC", "OWN_CXX_RUNTIME")
+load("//lib/shell.star", "write")
+
+_COMPILE = source("scripts/compile")
+
+_BACKENDS = ["flit-core", "hatchling", "meson", "meson-python", "poetry-core", "scikit-build-core", "setuptools", "setuptools-scm"]
+_FRONT_ENDS = ["python-build", "python-installer", "wheel"]
+
+def _locked(name, only):
+    return conda(name = name, lock = "locks/package-tools.lock", specs = _BACKENDS + _FRONT_ENDS + ["python=3.12"], only = only)
+
+# Without a Python of their own, they lie in site-packages/ and add little to a store.
+package_tools = _locked("package-tools", _BACKENDS + _FRONT_ENDS + [
+    "editables", "packaging", "pathspec", "pluggy", "pyproject-metadata", "pyproject_hooks", "tomlkit",
+    "trove-classifiers", "typing_extensions", "vcs_versioning",
+])
+
+# Apart from GCC, so that no compiler enters a run-time closure.
+gomp_runtime = _locked("gomp-runtime", ["_openmp_mutex", "libgomp"])
+
+# Python takes any prefix that has these for a virtual environment, and so finds a profile's modules.
+PYTHON = derivation(
+    name = "python",
+    shell = SHELL,
+    links = LINKS,
+    env = ENV,
+    phases = {
+        "install": f"""
+mkdir $out/bin
+ln -s {tools}/bin/python3 $out/bin
+echo 'home = {tools}/bin' > $out/pyvenv.cfg
+""",
+    },
+)
+
+# Makefiles and scripts name some programs by these paths.
+SANDBOX_LINKS = LINKS | {
+    f"{folder}/{name}": f"{tools}/bin/{name}"
+    for folder in ["/bin", "/usr/bin"]
+    for name in ["bash", "cat", "chmod", "cp", "echo", "install", "ln", "mkdir", "mv", "pwd", "python3", "rm", "sed"]
+}
+
+def gcc_compiler(link_flags = ""):
+    return struct(c = f"{gcc}/bin/{GCC_TRIPLE}-gcc", cxx = f"{gcc}/bin/{GCC_TRIPLE}-g++", flags = [], link_flags = link_flags)
+
+_GCC = gcc_compiler()
+
+def _command(name, line):
+    return write(f"bin/{name}", ["#!/bin/sh", f'exec {line} "$@"']) + f"chmod +x bin/{name}\n"
+
+def _commands(compiler):
+    """`cc` and `c++` for `compiler`, with `gcc`, `g++` and `meson`."""
+
+    def compiling(chosen, program):
+        flags = " ".join(chosen.flags + [FORGET_GCC, f"-ffile-prefix-map={tools}=/tools"])
+        return f"{_COMPILE} {program} '{flags}' '-L$out/static {OWN_CXX_RUNTIME} %s -Wl,--allow-shlib-undefined'" % chosen.link_flags
+
+    lines = {
+        "cc": compiling(compiler, compiler.c),
+        "c++": compiling(compiler, compiler.cxx),
+        "gcc": compiling(_GCC, _GCC.c),
+        "g++": compiling(_GCC, _GCC.cxx),
+        "cpp": f"{gcc}/bin/{GCC_TRIPLE}-cpp",
+        "meson": f"{tools}/bin/python3 -P -m mesonbuild.mesonmain",
+    }
+    return derivation(
+        name = "build-commands",
+        shell = SHELL,
+        links = LINKS,
+        env = ENV,
+        phases = {
+            "install": """
+cd $out
+mkdir bin static
+# Libtool names these itself, and so gets past -static-libstdc++.
+echo 'INPUT(-l:libstdc++.a)' > static/libstdc++.so
+echo 'GROUP(-l:libgcc.a -l:libgcc_eh.a)' > static/libgcc_s.so
+""" + "".join([_command(name, line) for name, line in lines.items()]),
+        },
+    )
+
+def toolchain(*, compiler, compilers, strip, cmake, libraries = [], runtimes = [], prefixes = [], env = {}, attributes = {}):
+    """What `package` builds with.
+
+    compiler: what `cc` and `c++` run. It lies in `compilers`, which no output may name.
+    cmake: a function from a package's dependencies to CMake's options.
+    libraries, runtimes: prefixes that are linked like dependencies, and those that are only in run paths.
+    prefixes: those that are searched after the dependencies.
+    attributes: more arguments of `derivation`.
+    """
+    return struct(
+        commands = _commands(compiler),
+        compilers = compilers,
+        strip = strip,
+        cmake = cmake,
+        libraries = libraries,
+        runtimes = runtimes,
+        prefixes = prefixes,
+        env = env,
+        attributes = attributes,
+    )
+
+def with_theirs(argument, deps):
+    """These and their own `deps`, which are already whole: each once, and those that were named first."""
+    if type(deps) != "list" or any([type(dep) != "derivation" for dep in deps]):
+        fail(f"`{argument}` takes a list of what `package`, `stack`, `conda` or `external` returned, not of names")
+    return {str(dep): dep for dep in deps + [below for dep in deps for below in dep.deps]}.values()
+
+def library_folders(prefixes):
+    return [folder for prefix in prefixes for folder in getattr(prefix, "library_folders", None) or [f"{prefix}/lib"]]
+
+def _gcc_cmake(deps):
+    return {
+        "CMAKE_POSITION_INDEPENDENT_CODE": "ON",
+        "CMAKE_INCLUDE_PATH": f"{SYSROOT}/usr/include",
+        "CMAKE_LIBRARY_PATH": ";".join(library_folders(deps) + [f"{SYSROOT}/usr/lib64"]),
+        # CMake searches beside the programs on PATH, and would link what it was itself built with.
+        "CMAKE_IGNORE_PREFIX_PATH": f"{tools};{gcc}",
+    }
+
+GCC = toolchain(
+    compiler = _GCC,
+    compilers = [gcc],
+    strip = "strip",
+    cmake = _gcc_cmake,
+    runtimes = [gomp_runtime, cxx_runtime],
+    # File times are constant, so ccache must know the compiler by its hash.
+    env = {"CCACHE_COMPILERCHECK": f"string:{gcc}"},
+)
+
+def variables(toolchain, deps, build_tools, own):
+    """The environment in which a build finds all these. Of a search path, the recipe's `own` comes first."""
+    prefixes, folders = deps + toolchain.prefixes, library_folders(deps + toolchain.libraries)
+
+    def below(prefixes, path):
+        return [f"{prefix}/{path}" for prefix in prefixes]
+
+    paths = {
+        "PATH": below([toolchain.commands] + build_tools, "bin") + [ENV["PATH"], "/build/bin"] + below(prefixes, "bin"),
+        "C_INCLUDE_PATH": below(prefixes, "include"),
+        "CPLUS_INCLUDE_PATH": below(prefixes, "include"),
+        "CMAKE_PREFIX_PATH": [str(prefix) for prefix in prefixes + build_tools],
+        "PKG_CONFIG_PATH": below(folders, "pkgconfig") + below(prefixes, "share/pkgconfig"),
+        "PYTHONPATH": below(build_tools + deps, "lib/python3.12/site-packages") + below([package_tools], "site-packages"),
+    }
+    joined = {name: ":".join(([str(own[name])] if name in own else []) + path) for name, path in paths.items()}
+    link_flags = " ".join([f"-L{folder} -Wl,-rpath,{folder}" for folder in folders])
+    commands = toolchain.commands
+    return ENV | {
+        "CC": "cc",
+        "CXX": "c++",
+        # In place of its own folder, which holds the tools' libraries.
+        "PKG_CONFIG_LIBDIR": "/none",
+        "RSTORE_LINK_FLAGS": link_flags,
+        # Makefiles run hipcc by its path.
+        "HIPCC_LINK_FLAGS_APPEND": f"-L{commands}/static {OWN_CXX_RUNTIME} {link_flags}",
+    } | toolchain.env | own | {name: path for name, path in joined.items() if path}
