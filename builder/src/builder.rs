@@ -1,6 +1,6 @@
 //! The entry point: a store, a graph, and the settings to realise it with.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use rstore_derivations::Graph;
 use crate::capacity::Capacity;
 use crate::download::Downloader;
 use crate::event::Listener;
+use crate::whole::Compared;
 use crate::{Error, Event, Mirrors};
 
 #[derive(Default)]
@@ -24,6 +25,8 @@ pub struct Settings {
     pub cores: Option<NonZeroUsize>,
     pub keep_going: bool,
     pub earlier: Earlier,
+    /// Built again whatever is recorded, and then recorded in its place.
+    pub replace: HashSet<DerivationHash>,
     pub compiler_cache: bool,
     /// Where work directories go, if not in the store.
     pub build_dir: Option<PathBuf>,
@@ -44,6 +47,7 @@ pub enum Earlier {
     Continue,
     /// Also if only its unfinished phases have changed.
     Resume,
+    /// Also replace any output that was edited by hand.
     Discard,
 }
 
@@ -65,6 +69,7 @@ pub struct Builder<'a> {
     pub(crate) listener: Listener<'a>,
     pub(crate) capacity: Capacity,
     pub(crate) downloader: Downloader<'a>,
+    pub(crate) compared: Compared,
     pub(crate) jobs: usize,
     pub(crate) cancelled: AtomicBool,
 }
@@ -78,14 +83,17 @@ impl<'a> Builder<'a> {
     ) -> Self {
         let cores = settings.cores.or(std::thread::available_parallelism().ok());
         let cores = cores.unwrap_or(NonZeroUsize::MIN);
+        let jobs = settings.jobs.unwrap_or(cores);
+        let limit = settings.cores.unwrap_or(cores.max(jobs));
         Self {
             store,
             graph,
             settings,
             listener,
-            capacity: Capacity::new(cores.get()),
+            capacity: Capacity::new(cores.get(), limit.get()),
             downloader: Downloader::new(&settings.mirrors, listener),
-            jobs: settings.jobs.unwrap_or(cores).get(),
+            compared: Compared::default(),
+            jobs: jobs.get(),
             cancelled: AtomicBool::new(false),
         }
     }

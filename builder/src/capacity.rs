@@ -1,23 +1,32 @@
 //! Sharing the machine's cores and memory between running builds.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard};
+use std::time::Duration;
 
 use nix::sys::stat::Mode;
 use rstore_core::{IoContext, Result, disk};
 
 pub(crate) struct Capacity {
-    cores: usize,
+    /// What the builds share out.
+    pub cores: usize,
+    /// What they may never have more of together. Above `cores` only for more jobs than cores.
+    limit: usize,
     memory: LazyLock<u64>,
     in_use: Mutex<InUse>,
+    freed: Condvar,
 }
 
 #[derive(Default)]
 struct InUse {
     builds: usize,
+    /// With those that are about to join.
+    expected: usize,
+    cores: usize,
     memory: u64,
 }
 
@@ -25,17 +34,24 @@ struct InUse {
 pub(crate) struct Share<'a> {
     capacity: &'a Capacity,
     memory_per_job: u64,
-    /// The jobs that its running script was granted, which cannot be taken back.
+    /// What its running script was told it has, which cannot be taken back.
+    promised: usize,
     jobs: usize,
 }
 
 impl Capacity {
-    pub fn new(cores: usize) -> Self {
+    pub fn new(cores: usize, limit: usize) -> Self {
         Self {
             cores,
-            memory: LazyLock::new(|| memory_limit().unwrap_or(1 << 50)),
+            limit,
+            memory: LazyLock::new(|| crate::memory::limit().unwrap_or(1 << 50)),
             in_use: Mutex::default(),
+            freed: Condvar::new(),
         }
+    }
+
+    pub fn expect(&self, builds: usize) {
+        self.in_use().expected = builds;
     }
 
     pub fn join(&self, memory_per_job: Option<u64>) -> Share<'_> {
@@ -44,6 +60,7 @@ impl Capacity {
             capacity: self,
             // One job always runs, so more than all would change nothing.
             memory_per_job: memory_per_job.map_or(0, |bytes| bytes.min(*self.memory)),
+            promised: 0,
             jobs: 0,
         }
     }
@@ -54,25 +71,58 @@ impl Capacity {
 }
 
 impl Share<'_> {
-    /// Grows as other builds end, and shrinks only after `release`.
-    pub fn cores(&mut self) -> usize {
-        let mut in_use = self.capacity.in_use();
-        let mut jobs = self.capacity.cores / in_use.builds;
-        let others = in_use.memory - self.memory();
-        if let Some(per_job) = NonZeroU64::new(self.memory_per_job) {
-            let all = *self.capacity.memory;
-            let free = (all / in_use.builds as u64).min(all.saturating_sub(others));
-            jobs = jobs.min((free / per_job) as usize);
+    /// Waits until a core is free, and returns those for the next script. None once `stop` says so.
+    pub fn acquire(&mut self, stop: impl Fn() -> bool) -> Option<usize> {
+        self.release();
+        let capacity = self.capacity;
+        let mut in_use = capacity.in_use();
+        while in_use.cores >= capacity.limit {
+            if stop() {
+                return None;
+            }
+            let waited = capacity
+                .freed
+                .wait_timeout(in_use, Duration::from_millis(100));
+            in_use = waited.expect("no holder panics").0;
         }
-        self.jobs = self.jobs.max(jobs).max(1);
-        in_use.memory = others + self.memory();
-        self.jobs
+        self.promised = self.due(&in_use);
+        self.hold(self.promised, &mut in_use);
+        Some(self.promised)
     }
 
-    /// Says that its jobs have ended.
+    /// Hands out more tokens as other builds end, and takes spare ones back as they start.
+    pub fn adjust(&mut self, jobserver: &mut Jobserver) {
+        let mut in_use = self.capacity.in_use();
+        let jobs = jobserver.resize(self.due(&in_use).max(self.promised));
+        self.hold(jobs, &mut in_use);
+    }
+
+    /// Says that its script has ended.
     pub fn release(&mut self) {
-        self.capacity.in_use().memory -= self.memory();
-        self.jobs = 0;
+        self.hold(0, &mut self.capacity.in_use());
+    }
+
+    /// Its fair part, as far as that is free.
+    fn due(&self, in_use: &InUse) -> usize {
+        let builds = in_use.builds.max(in_use.expected);
+        let free = self.capacity.limit - (in_use.cores - self.jobs);
+        let mut jobs = (self.capacity.cores / builds).min(free);
+        if let Some(per_job) = NonZeroU64::new(self.memory_per_job) {
+            let (all, others) = (*self.capacity.memory, in_use.memory - self.memory());
+            let free = (all / builds as u64).min(all.saturating_sub(others));
+            jobs = jobs.min((free / per_job) as usize);
+        }
+        jobs.max(1)
+    }
+
+    fn hold(&mut self, jobs: usize, in_use: &mut InUse) {
+        if jobs < self.jobs {
+            self.capacity.freed.notify_all();
+        }
+        in_use.cores = in_use.cores - self.jobs + jobs;
+        in_use.memory -= self.memory();
+        self.jobs = jobs;
+        in_use.memory += self.memory();
     }
 
     fn memory(&self) -> u64 {
@@ -94,69 +144,70 @@ pub(crate) struct Jobserver {
 }
 
 impl Jobserver {
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, cores: usize) -> Result<Self> {
         disk::remove_tree(path)?;
         nix::unistd::mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR).doing("create", path)?;
         let pipe = File::options()
             .read(true)
             .write(true)
+            .custom_flags(nix::libc::O_NONBLOCK)
             .open(path)
             .doing("open", path)?;
         // A client's first job needs no token.
-        Ok(Self { pipe, granted: 1 })
+        let mut jobserver = Self { pipe, granted: 1 };
+        jobserver.resize(cores);
+        Ok(jobserver)
     }
 
-    pub fn grow_to(&mut self, cores: usize) {
-        // No more than a pipe is sure to hold, so this never waits.
-        let more = cores.min(4096).saturating_sub(self.granted);
-        if more > 0 && self.pipe.write_all(&vec![b'+'; more]).is_ok() {
-            self.granted += more;
+    /// Returns what is granted now, since tokens that are in use cannot be taken back.
+    fn resize(&mut self, cores: usize) -> usize {
+        let mut tokens = vec![b'+'; cores.abs_diff(self.granted)];
+        if cores > self.granted {
+            self.granted += self.pipe.write(&tokens).unwrap_or(0);
+        } else if cores < self.granted {
+            self.granted -= self.pipe.read(&mut tokens).unwrap_or(0);
         }
+        self.granted
     }
 }
 
-/// The least of the machine's memory and the limits of this process's control groups.
-fn memory_limit() -> Option<u64> {
-    let machine = field("/proc/meminfo", "MemTotal:").map(|kib| kib << 10);
-    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let files = groups.lines().flat_map(|line| -> Vec<PathBuf> {
-        let (top, file, group) = match line.splitn(3, ':').collect::<Vec<&str>>()[..] {
-            [_, "", group] => ("/sys/fs/cgroup", "memory.max", group),
-            [_, "memory", group] => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
-            _ => return Vec::new(),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cores(share: &mut Share<'_>) -> Option<usize> {
+        share.acquire(|| true)
+    }
+
+    #[test]
+    fn builds_that_start_one_after_another_fit_in_memory_together() {
+        let capacity = Capacity {
+            memory: LazyLock::new(|| 16),
+            ..Capacity::new(64, 64)
         };
-        let upwards = Path::new(group.trim_start_matches('/')).ancestors();
-        upwards
-            .map(|group| Path::new(top).join(group).join(file))
-            .collect()
-    });
-    let limits = files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok());
-    limits.chain(machine).min()
-}
+        let mut first = capacity.join(Some(2));
+        assert_eq!(cores(&mut first), Some(8));
+        let mut second = capacity.join(Some(1));
+        assert_eq!(cores(&mut second), Some(1));
+        assert_eq!([cores(&mut first), cores(&mut second)], [Some(4), Some(8)]);
+        drop(first);
+        assert_eq!(cores(&mut second), Some(16));
+    }
 
-/// How many processes the kernel has killed for want of memory, in any control group.
-pub(crate) fn out_of_memory_kills() -> Option<u64> {
-    field("/proc/vmstat", "oom_kill ")
-}
+    #[test]
+    fn a_late_build_gets_only_what_is_free_or_spare() {
+        let (capacity, folder) = (Capacity::new(4, 4), tempfile::tempdir().unwrap());
+        capacity.expect(2);
+        let mut long = capacity.join(None);
+        assert_eq!(cores(&mut long), Some(2));
+        let mut tokens = Jobserver::create(&folder.path().join("tokens"), 2).unwrap();
+        capacity.expect(1);
+        long.adjust(&mut tokens);
+        assert_eq!(long.jobs, 4);
 
-fn field(file: &str, name: &str) -> Option<u64> {
-    let text = fs::read_to_string(file).ok()?;
-    let value = text.lines().find_map(|line| line.strip_prefix(name))?;
-    value.split_whitespace().next()?.parse().ok()
-}
-
-#[test]
-fn builds_that_start_one_after_another_fit_in_memory_together() {
-    let capacity = Capacity {
-        memory: LazyLock::new(|| 16),
-        ..Capacity::new(64)
-    };
-    let mut first = capacity.join(Some(2));
-    assert_eq!(first.cores(), 8);
-    let mut second = capacity.join(Some(1));
-    assert_eq!([first.cores(), second.cores()], [8, 1]);
-    first.release();
-    assert_eq!([first.cores(), second.cores()], [4, 8]);
-    drop(first);
-    assert_eq!(second.cores(), 16);
+        let mut late = [(); 3].map(|()| capacity.join(None));
+        assert_eq!(cores(&mut late[0]), None);
+        long.adjust(&mut tokens);
+        assert_eq!(late.each_mut().map(cores), [Some(1), Some(1), None]);
+    }
 }

@@ -1,6 +1,6 @@
 //! Running checks on a sealed output, each in a sandbox of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rstore_core::{CheckKey, ObjectId, Usage};
 use rstore_derivations::Build;
@@ -11,7 +11,7 @@ use crate::job::Job;
 use crate::log::Log;
 use crate::sandbox::Request;
 use crate::script::{Runner, Script};
-use crate::work_dir::WorkDir;
+use crate::work::WorkDir;
 use crate::{Activity, Builder};
 
 impl Builder<'_> {
@@ -39,12 +39,14 @@ impl Builder<'_> {
         Task::run(self.listener, Activity::Check, name.as_str(), |task| {
             for (check, key) in pending {
                 let work = self.temporary_work_dir()?;
+                let (request, visible) = self.check_request(job, build, check, output, &work)?;
+                self.require_whole_inputs(&visible)?;
                 let mut runner = Runner {
                     builder: self,
                     job,
                     task,
                     work: &work,
-                    request: self.check_request(job, build, check, output, &work)?,
+                    request,
                     share: self.capacity.join(build.resources.memory),
                     log: Log::open(
                         self.store,
@@ -54,17 +56,20 @@ impl Builder<'_> {
                     )?,
                     usage: Usage::default(),
                 };
-                runner.run(&Script {
+                let result = runner.run(&Script {
                     name: check,
                     text: &build.checks[check].render(&job.path_of()),
+                    conventions: build.conventions.for_script(&build.checks[check]),
                     is_check: true,
-                })?;
+                });
+                self.require_inputs_still_whole(&visible).and(result)?;
                 self.store.record_check(*key, output)?;
             }
             Ok(true)
         })
     }
 
+    /// A check's sandbox, and the objects in it.
     pub(crate) fn check_request(
         &self,
         job: &Job<'_>,
@@ -72,12 +77,12 @@ impl Builder<'_> {
         check: &str,
         output: &ObjectId,
         work: &WorkDir,
-    ) -> Result<Request> {
+    ) -> Result<(Request, BTreeSet<ObjectId>)> {
         let inputs = job.objects(&build.check_inputs(check));
         let visible = self.store.closure(inputs.iter().chain([output]))?;
         let mut request = self.sandbox_request(job, build, &visible, work)?;
         request.set("out", output.logical_path());
         request.set("gfx", build.checked_gfx());
-        Ok(request)
+        Ok((request, visible))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use nix::errno::Errno;
-use rstore_core::{Advice, DerivationHash, StoreName};
+use rstore_core::{Advice, Damage, DerivationHash, ObjectId, StoreName};
 use rstore_derivations::Sha256;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -40,6 +40,16 @@ pub enum Error {
         files: Vec<String>,
         first: PathBuf,
         second: PathBuf,
+    },
+    #[error("{} is damaged: {}: {}", object.name, damage.path.display(), damage.kind)]
+    Damaged { object: ObjectId, damage: Damage },
+    #[error("{name} was edited by hand, but {why}")]
+    EditsInTheWay { name: StoreName, why: String },
+    #[error("{name}: the {step} cannot be read as shell text from its line {line} on")]
+    Unreadable {
+        name: StoreName,
+        step: String,
+        line: usize,
     },
     #[error("{name} {reason}")]
     NotApplicable { name: StoreName, reason: String },
@@ -100,6 +110,9 @@ impl Advice for Error {
             Self::Download { .. } => {
                 "check the network and the pin (`rstore lock --update` renews a lock's), or name a mirror under [mirrors] in the store's config.toml".to_owned()
             }
+            Self::Damaged { .. } => "run `rstore verify --repair TARGET`".to_owned(),
+            Self::EditsInTheWay { .. } => "`rstore shell` still has the edits; put them in the recipe, and build with --fresh".to_owned(),
+            Self::Unreadable { .. } => "mend it; or, if the shell takes it, move that part into a file of its own".to_owned(),
             Self::Cancelled => "the same command goes on where it was".to_owned(),
             Self::NoSlurm(_) => "run this on a host from which jobs are submitted".to_owned(),
             Self::Slurm { .. } => "check --sbatch, and [slurm] in the store's config.toml".to_owned(),

@@ -10,6 +10,7 @@ use rstore_derivations::{Derivation, Download, Kind};
 
 use crate::Builder;
 use crate::error::Result;
+use crate::plan::Facts;
 
 pub(crate) struct Job<'a> {
     pub drv: DerivationHash,
@@ -65,12 +66,6 @@ impl<'a> Job<'a> {
             .unwrap_or_default()
     }
 
-    pub fn pending_checks(&self, store: &Store, output: &ObjectId) -> BTreeMap<String, CheckKey> {
-        let mut checks = self.check_keys(output);
-        checks.retain(|_, key| !store.has_passed(*key));
-        checks
-    }
-
     pub fn realisation(&self, output: &ObjectId) -> Realisation {
         let mut realisation = Realisation::new(self.drv, self.key);
         realisation.checks = self.check_keys(output);
@@ -96,6 +91,7 @@ impl Builder<'_> {
         };
         let _alone = self.store.lock(&job.key.to_string(), waiting)?;
         if let Some(output) = job.recorded_output(self.store)?
+            && !self.is_disowned(job, Some(&output))?
             && self.store.hold(&output)?
         {
             return Ok(false);
@@ -132,6 +128,7 @@ impl Builder<'_> {
         tree: &Path,
         mut provenance: Provenance,
     ) -> Result<ObjectId> {
+        let replaces = self.is_disowned(job, self.store.built(job.key)?.as_ref())?;
         provenance.inputs = job.objects(&job.derivation.build_inputs());
         provenance.host = crate::host::name();
         provenance.rstore = env!("CARGO_PKG_VERSION").to_owned();
@@ -139,7 +136,12 @@ impl Builder<'_> {
         self.store
             .record_provenance(job.key, &manifest.id(), &provenance)?;
         let output = self.store.add(manifest, tree)?;
-        self.store.record_build(job.key, &output)?;
+        if replaces {
+            self.store.renew_marks(&output, job.key)?;
+            self.store.replace_build(job.key, &output)?;
+        } else {
+            self.store.record_build(job.key, &output)?;
+        }
         Ok(output)
     }
 }

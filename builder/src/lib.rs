@@ -10,24 +10,26 @@ mod conda;
 mod download;
 mod error;
 mod event;
-mod explain;
+mod execute;
 mod gather;
 pub mod host;
 mod job;
 mod log;
+mod memory;
 mod phases;
 mod plan;
+mod repair;
 mod repository;
-mod resume;
 mod sandbox;
-mod schedule;
 mod script;
 mod shell;
 #[doc(hidden)]
 pub mod slurm;
+mod strict;
 #[doc(hidden)]
 pub mod trial;
-mod work_dir;
+mod whole;
+mod work;
 
 pub use builder::{Builder, Earlier, Outcome, Settings};
 pub use cache::{CachePlace, open_cache};
@@ -37,4 +39,4 @@ pub use error::{Error, Failure};
 pub use event::{Activity, Event, Progress, TaskId};
 #[doc(hidden)]
 pub use log::{quoted_lines, tail};
-pub use plan::{Plan, Planned, Status};
+pub use plan::{Action, Plan, Planned, Status, Task};

@@ -2,52 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use rstore_core::{DerivationHash, Manifest, ObjectId, Provenance, Usage};
+use rstore_core::{DerivationHash, Manifest, ObjectId, Provenance};
 use rstore_derivations::Build;
 
 use crate::error::{Error, Result};
 use crate::event::Task;
 use crate::job::Job;
 use crate::log::Log;
-use crate::resume::chain;
 use crate::sandbox::Request;
 use crate::script::{Runner, Script};
-use crate::work_dir::{State, WorkDir};
+use crate::work::{State, WorkDir, chain};
 use crate::{Activity, Builder};
-
-/// A phase that took this long is worth a flush, so that a power cut does not undo it.
-const WORTH_A_FLUSH_MS: u64 = 1000;
-
-fn first_state(job: &Job<'_>, build: &Build) -> State {
-    State {
-        finished: 0,
-        chain: chain(job, build, 0),
-        usage: Usage::default(),
-        compiler_cache: false,
-        socket_filter: false,
-    }
-}
 
 impl Builder<'_> {
     pub(crate) fn build(&self, job: &Job<'_>, build: &Build, idle: &dyn Fn()) -> Result<ObjectId> {
         let name = &job.derivation.name;
         Task::run(self.listener, Activity::Build, name.as_str(), |task| {
-            let work = WorkDir::of(&self.work_area()?, name, job.key);
-            let mut kept = job.objects(&job.derivation.build_inputs());
-            // A collection that has already decided against the work directory goes first.
-            let no_collection = self.store.keep_for_build(job.key, &kept)?;
-            let earlier = self.earlier_state(job, build, &work)?;
-            drop(no_collection);
+            let (work, earlier) = self.work_for(job, build)?;
             let resumed = earlier.is_some();
-            work.adopt(self.store, resumed)?;
-            match &earlier {
-                Some(state) => work.rewind(state)?,
-                None => work.create()?,
-            }
-            let mut state = earlier.unwrap_or_else(|| first_state(job, build));
-            if let Some(phase) = build.phases.get(state.finished).filter(|_| resumed) {
-                self.note(&format!("{name}: going on from the phase `{}`", phase.name));
-            }
+            let mut state = earlier.unwrap_or_else(|| State::first(job, build));
             state.compiler_cache |= self.settings.compiler_cache;
             state.socket_filter |= self.settings.socket_filter;
 
@@ -58,18 +31,24 @@ impl Builder<'_> {
                 resumed,
             )?;
             let manifest = self.run_phases(job, build, &work, &mut state, log, task);
-            let manifest = manifest.inspect_err(|_| self.store.open_to_team(work.path()))?;
+            let is_resumable = build
+                .phases
+                .get(state.finished)
+                .is_some_and(|it| it.resumable);
+            let manifest = manifest.inspect_err(|_| work.put_by(self.store, is_resumable))?;
             idle();
             // So that a failed check loses nothing.
-            kept.insert(manifest.id());
-            self.store.keep_for_build(job.key, &kept)?;
-            if state.usage.wall_ms >= WORTH_A_FLUSH_MS {
+            self.store
+                .keep_for_build(job.key, &[manifest.id()].into())?;
+            if state.is_worth_a_flush() {
                 self.store.flush_build_root(job.key)?;
             }
 
             let mut provenance = Provenance::default();
             provenance.usage = state.usage;
             provenance.resumed = resumed;
+            provenance.edited = state.edited;
+            provenance.mended = state.mended;
             provenance.compiler_cache = state.compiler_cache;
             provenance.socket_filter = state.socket_filter;
             let output = self.publish(job, &manifest, &work.out(), provenance)?;
@@ -104,8 +83,14 @@ impl Builder<'_> {
                 .build_log(name, job.key)
                 .with_extension("again.log");
             let log = Log::open(self.store, log, name, false)?;
-            let second =
-                self.run_phases(&job, build, &work, &mut first_state(&job, build), log, task)?;
+            let second = self.run_phases(
+                &job,
+                build,
+                &work,
+                &mut State::first(&job, build),
+                log,
+                task,
+            )?;
             let first = &outputs[&target];
             if second.id() == *first {
                 return Ok(());
@@ -168,6 +153,7 @@ impl Builder<'_> {
     ) -> Result<Manifest> {
         let cached = state.compiler_cache && self.settings.compiler_cache;
         let (request, visible) = self.build_request(job, build, work, cached)?;
+        self.require_whole_inputs(&visible)?;
         let share = self.capacity.join(build.resources.memory);
         let mut runner = Runner {
             builder: self,
@@ -179,17 +165,24 @@ impl Builder<'_> {
             log,
             usage: state.usage,
         };
+        state.begun = Some(chain(job, build, state.finished + 1));
         work.save(state)?;
         let phases = build.render_phases(&job.path_of());
         for (number, phase) in phases.iter().enumerate().skip(state.finished) {
             let result = runner.run(&Script {
                 name: &phase.name,
                 text: &phase.script,
+                conventions: phase.conventions,
                 is_check: false,
             });
             let took = runner.usage.wall_ms - state.usage.wall_ms;
             state.usage = runner.usage;
-            if let Err(error) = result {
+            let inputs = self.require_inputs_still_whole(&visible);
+            if inputs.is_err() {
+                // Its leftovers may have been made without the lost files.
+                state.begun = None;
+            }
+            if let Err(error) = inputs.and(result) {
                 work.save(state)?;
                 return Err(error);
             }
@@ -197,8 +190,9 @@ impl Builder<'_> {
             // output which cannot be stored is mended there, with `--resume`.
             if number + 1 < phases.len() {
                 state.finished = number + 1;
-                state.chain = chain(job, build, state.finished);
-                work.checkpoint(state, took >= WORTH_A_FLUSH_MS)?;
+                state.chain = chain(job, build, number + 1);
+                state.begun = Some(chain(job, build, number + 2));
+                work.checkpoint(state, took)?;
             }
         }
         drop(runner);
@@ -208,14 +202,5 @@ impl Builder<'_> {
             job.derivation.name.clone(),
             &visible,
         )?)
-    }
-
-    /// Makes a derivation's output again, in place of a damaged copy. Returns what it made.
-    pub fn remake(&self, target: DerivationHash) -> Result<ObjectId> {
-        let job = self.job_with(target, self.graph[target].build_inputs())?;
-        let _alone = self.store.lock(&job.key.to_string(), || ())?;
-        let output = self.produce(&job, &|| ())?;
-        self.store.end_build(job.key)?;
-        Ok(output)
     }
 }

@@ -3,22 +3,25 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use rstore_core::{IoContext, ObjectId, Usage};
-use rstore_derivations::Build;
+use rstore_derivations::{Build, Conventions};
 
-use crate::capacity::{self, Jobserver, Share};
+use crate::capacity::{Jobserver, Share};
 use crate::error::{Error, Result};
 use crate::event::Task;
 use crate::job::Job;
 use crate::log::{Log, MAX_OUTPUT};
+use crate::memory::Kills;
 use crate::sandbox::{Mount, Request, Sandbox};
-use crate::work_dir::WorkDir;
+use crate::work::WorkDir;
 use crate::{Builder, Failure};
 
 const SCRIPT: &str = "/etc/rstore/script";
 const POLL_MS: u16 = 250;
+const KILLED_BY_SIGPIPE: i32 = 141;
 
 const CONSTANT_VARIABLES: [(&str, &str); 7] = [
     ("HOME", "/build"),
@@ -34,7 +37,25 @@ const CONSTANT_VARIABLES: [(&str, &str); 7] = [
 pub(crate) struct Script<'a> {
     pub name: &'a str,
     pub text: &'a str,
+    pub conventions: Conventions,
     pub is_check: bool,
+}
+
+impl Script<'_> {
+    fn kind(&self) -> &'static str {
+        if self.is_check { "check" } else { "phase" }
+    }
+
+    /// What its shell is given.
+    pub fn to_run(&self, job: &Job<'_>) -> Result<String> {
+        crate::strict::script(self.text, self.conventions, self.is_check).map_err(|line| {
+            Error::Unreadable {
+                name: job.derivation.name.clone(),
+                step: format!("{} `{}`", self.kind(), self.name),
+                line,
+            }
+        })
+    }
 }
 
 /// Where a derivation's scripts run, one after another.
@@ -100,8 +121,7 @@ impl Request {
 
     /// Gives the sandbox its cores, both as a number and as tokens.
     pub fn grant(&mut self, cores: usize, work: &WorkDir) -> Result<Jobserver> {
-        let mut jobserver = Jobserver::create(&work.jobserver())?;
-        jobserver.grow_to(cores);
+        let jobserver = Jobserver::create(&work.jobserver(), cores)?;
         self.set("cores", cores);
         self.share(work.jobserver(), "/dev/jobserver");
         Ok(jobserver)
@@ -110,24 +130,25 @@ impl Request {
 
 impl Runner<'_> {
     pub fn run(&mut self, script: &Script<'_>) -> Result<()> {
+        let cores = self.share.acquire(|| self.builder.is_stopping());
+        let cores = cores.ok_or(Error::Cancelled)?;
         self.task.step(script.name);
-        let kind = if script.is_check { "check" } else { "phase" };
+        let kind = script.kind();
         self.log.begin_step(&format!("{kind} {}", script.name))?;
 
         let mut request = self.request.clone();
         // A file, since the kernel limits one argument to 128 KiB.
         request
             .files
-            .insert(SCRIPT.to_owned(), script.text.to_owned());
+            .insert(SCRIPT.to_owned(), script.to_run(self.job)?);
         request.argv.extend(["-e".to_owned(), SCRIPT.to_owned()]);
-        self.share.release();
-        let mut jobserver = request.grant(self.share.cores(), self.work)?;
+        let mut jobserver = request.grant(cores, self.work)?;
 
-        let kills_before = capacity::out_of_memory_kills();
+        let kills = Kills::from_now();
         let (mut sandbox, mut output) = Sandbox::start(&request)?;
         let mut buffer = vec![0; 64 << 10];
-        let mut cancelled = false;
-        while self.log.step_size <= MAX_OUTPUT && !cancelled {
+        let (mut cancelled, mut starved, mut looked) = (false, false, Instant::now());
+        while self.log.step_size <= MAX_OUTPUT && !cancelled && !starved {
             if poll(
                 &mut [PollFd::new(output.as_fd(), PollFlags::POLLIN)],
                 POLL_MS,
@@ -142,28 +163,38 @@ impl Runner<'_> {
                     break;
                 }
             }
-            jobserver.grow_to(self.share.cores());
+            if looked.elapsed() >= Duration::from_millis(POLL_MS.into()) {
+                looked = Instant::now();
+                self.share.adjust(&mut jobserver);
+                // Its parent may wait for it for ever, or carry on without its work.
+                starved = kills.any_in_own_group();
+            }
             cancelled = self.builder.is_stopping();
         }
         let flooded = self.log.step_size > MAX_OUTPUT;
-        if flooded || cancelled {
+        if flooded || cancelled || starved {
             sandbox.kill();
         }
         let exit = sandbox.wait();
         self.usage += exit.usage;
-        if exit.status == 0 {
+        self.share.release();
+        if exit.status == 0 && !kills.any_in_own_group() {
             return Ok(());
         }
         if cancelled {
             return Err(Error::Cancelled);
         }
 
-        let out_of_memory = capacity::out_of_memory_kills() > kills_before;
+        let out_of_memory = kills.any();
         let mut cause = format!("failed with status {}", exit.status);
         if flooded {
             cause = format!("was stopped for printing over {} GiB", MAX_OUTPUT >> 30);
+        } else if starved || exit.status == 0 {
+            cause = "was stopped, since the kernel killed a process for want of memory".to_owned();
         } else if out_of_memory {
             cause.push_str(", and the kernel killed a process for want of memory while it ran");
+        } else if exit.status == KILLED_BY_SIGPIPE {
+            cause.push_str(": a pipe's reader left before its writer had finished");
         }
         self.log
             .remark(&format!("{kind} {} {cause}", script.name))?;

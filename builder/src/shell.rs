@@ -7,7 +7,8 @@ use crate::Builder;
 use crate::error::{Error, Result};
 use crate::job::Job;
 use crate::sandbox::{Request, Sandbox};
-use crate::work_dir::WorkDir;
+use crate::script::Script;
+use crate::work::WorkDir;
 
 const SCRIPTS: &str = "/etc/rstore";
 
@@ -25,30 +26,38 @@ impl Builder<'_> {
             ))
         };
         let _alone = self.store.lock(&job.key.to_string(), waiting)?;
-        let mut work = WorkDir::of(&self.work_area()?, name, job.key);
-        let inputs = job.objects(&job.derivation.build_inputs());
-        let no_collection = self.store.keep_for_build(job.key, &inputs)?;
-        self.earlier_state(&job, build, &work)?;
-        drop(no_collection);
-        if work.state().is_some() {
-            work.adopt(self.store, true)?;
-            self.note("this is the unfinished build: what you change in /build stays");
-        } else {
-            work = self.temporary_work_dir()?;
-            if job.recorded_output(self.store)?.is_none() {
-                self.store.end_build(job.key)?;
+        let (work, state) = match self.unfinished_work(&job, build)? {
+            Some((work, state)) => {
+                self.note("this is the unfinished build: what you change in /build stays, and marks the output as edited by hand");
+                (work, Some(state))
             }
-        }
+            None => {
+                if job.recorded_output(self.store)?.is_none() {
+                    self.store.end_build(job.key)?;
+                }
+                (self.temporary_work_dir()?, None)
+            }
+        };
         let (mut request, _) =
             self.build_request(&job, build, &work, self.settings.compiler_cache)?;
         for (number, phase) in build.render_phases(&job.path_of()).into_iter().enumerate() {
             let file = format!("{SCRIPTS}/{}-{}", number + 1, StoreName::lossy(&phase.name));
-            request.files.insert(file, phase.script);
+            let script = Script {
+                name: &phase.name,
+                text: &phase.script,
+                conventions: phase.conventions,
+                is_check: false,
+            };
+            request.files.insert(file, script.to_run(&job)?);
         }
         self.note(&format!(
             "the phases are in {SCRIPTS}; run one with `sh -e FILE`"
         ));
-        self.interact(request, build, &work, arguments)
+        let shell = || self.interact(request, build, &work, arguments);
+        let Some(state) = state else { return shell() };
+        let status = work.editing(state, shell);
+        work.put_by(self.store, false);
+        status?
     }
 
     /// As `build_shell`, for one check of an output that has been built.
@@ -79,10 +88,16 @@ impl Builder<'_> {
             }
         };
         let work = self.temporary_work_dir()?;
-        let mut request = self.check_request(&job, build, check, &output, &work)?;
+        let (mut request, _) = self.check_request(&job, build, check, &output, &work)?;
+        let script = Script {
+            name: check,
+            text: &script.render(&job.path_of()),
+            conventions: build.conventions.for_script(script),
+            is_check: true,
+        };
         request
             .files
-            .insert(format!("{SCRIPTS}/check"), script.render(&job.path_of()));
+            .insert(format!("{SCRIPTS}/check"), script.to_run(&job)?);
         self.note(&format!("run the check with `sh -ex {SCRIPTS}/check`"));
         self.interact(request, build, &work, arguments)
     }
@@ -117,7 +132,12 @@ impl Builder<'_> {
     ) -> Result<i32> {
         request.argv.extend_from_slice(arguments);
         let mut share = self.capacity.join(build.resources.memory);
-        let _jobserver = request.grant(share.cores(), work)?;
+        let cores = share
+            .acquire(|| self.is_stopping())
+            .ok_or(Error::Cancelled)?;
+        let _jobserver = request.grant(cores, work)?;
+        // Its history would count as an edit.
+        request.set("HISTFILE", "");
         Ok(Sandbox::start_interactive(&request)?.wait().status)
     }
 }

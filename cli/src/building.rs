@@ -32,7 +32,7 @@ pub struct BuildFlags {
     /// Go on with a failed build whose unfinished phases you have mended
     #[arg(long)]
     resume: bool,
-    /// Discard unfinished builds and start them again
+    /// Build the targets again from nothing, in place of what is recorded, and discard unfinished builds
     #[arg(long, conflicts_with = "resume")]
     fresh: bool,
     /// Let each package's builds share a ccache folder that lasts
@@ -136,16 +136,21 @@ pub struct Building<'a> {
 }
 
 impl Building<'_> {
+    /// For the one pass over the targets in which `--fresh` replaces them.
+    pub fn first_settings(&self) -> Result<Settings> {
+        let mut settings = self.flags.settings(self.context)?;
+        if self.flags.fresh {
+            settings.replace.extend(self.targets.derivations());
+        }
+        Ok(settings)
+    }
+
     /// Runs `work` with progress on show.
     pub fn with_builder<T>(
         &self,
         work: impl FnOnce(&Builder<'_>) -> Result<T, Error>,
     ) -> Result<T> {
-        let settings = self.flags.settings(self.context)?;
-        if self.context.config.group.is_some() {
-            stop_on_signals(&settings.stop);
-        }
-        self.with_settings(&settings, work)
+        self.with_settings(&self.flags.settings(self.context)?, work)
     }
 
     pub fn with_settings<T>(
@@ -153,6 +158,9 @@ impl Building<'_> {
         settings: &Settings,
         work: impl FnOnce(&Builder<'_>) -> Result<T, Error>,
     ) -> Result<T> {
+        if self.context.config.group.is_some() {
+            stop_on_signals(&settings.stop);
+        }
         let display = Display::default();
         let listener = |event: rstore_builder::Event<'_>| display.show(event);
         work(&Builder::new(
@@ -166,8 +174,12 @@ impl Building<'_> {
 
     /// Realises every target. The objects are in the targets' order.
     pub fn realise(&self) -> Result<(Vec<ObjectId>, Outcome)> {
-        let mut outcome =
-            self.with_builder(|builder| Ok(builder.realise(&self.targets.derivations())))?;
+        self.realise_with(&self.first_settings()?)
+    }
+
+    pub fn realise_with(&self, settings: &Settings) -> Result<(Vec<ObjectId>, Outcome)> {
+        let tops = self.targets.derivations();
+        let mut outcome = self.with_settings(settings, |builder| Ok(builder.realise(&tops)))?;
         if let Some(last) = outcome.errors.pop() {
             for error in outcome.errors {
                 self.explain(error).report();
@@ -213,6 +225,12 @@ impl Building<'_> {
     }
 
     fn explain(&self, error: Error) -> CommandError {
+        if matches!(error, Error::Damaged { .. }) {
+            let mut repair = vec!["verify", "--repair"];
+            repair.extend(self.targets.list.iter().map(|target| target.typed.as_str()));
+            let line = self.context.command_line(&repair);
+            return CommandError::failed(error).hint(format!("mend it with: {line}"));
+        }
         let Error::Script(failure) = &error else {
             return error.into();
         };

@@ -31,8 +31,11 @@ impl Building<'_> {
             arguments.extend([path_flag("link", link)?, format!("--linked={drv}")]);
         }
         let recipes = self.targets.freeze_all(self.store)?;
-        stop_on_signals(stop);
-        let mut settings = self.flags.settings(self.context)?;
+        // In a shared store, `with_settings` sees to it.
+        if self.context.config.group.is_none() {
+            stop_on_signals(stop);
+        }
+        let mut settings = self.first_settings()?;
         settings.stop = stop.clone();
         let (submission, outcome) = self.with_settings(&settings, |builder| {
             builder.submit(
@@ -93,7 +96,8 @@ impl Building<'_> {
             )
             .hint("check that the nodes share the store, and run this again"));
         }
-        Ok((self.realise()?.0, outcome))
+        let settings = self.flags.settings(self.context)?;
+        Ok((self.realise_with(&settings)?.0, outcome))
     }
 }
 

@@ -9,6 +9,7 @@ mod diagnosis;
 mod environment;
 mod error;
 mod fleet;
+mod forecast;
 mod jobs;
 mod modules;
 mod node;

@@ -116,7 +116,11 @@ impl Display {
     }
 
     fn say(&self, text: &str) {
-        self.bars.suspend(|| say(text));
+        match self.bars.is_hidden() {
+            true => say(text),
+            // Work goes on when the terminal has gone.
+            false => drop(self.bars.println(rstore_core::without_credentials(text))),
+        }
     }
 }
 

@@ -22,8 +22,8 @@ pub(crate) fn decode<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Result<T,
     Ok(value)
 }
 
-/// For bytes that have the hash of a canonical encoding, and so are one.
-pub(crate) fn decode_hashed<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+/// For bytes that have the hash of a canonical encoding, or that nothing takes a hash of.
+pub fn decode_hashed<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     serde_cbor::from_slice(bytes).map_err(|error| error.to_string())
 }
 

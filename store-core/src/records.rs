@@ -97,6 +97,10 @@ pub struct Provenance {
     pub finished: u64,
     pub usage: Usage,
     pub resumed: bool,
+    /// Its work directory was changed in a shell.
+    pub edited: bool,
+    /// It went on from the finished phases of another recipe.
+    pub mended: bool,
     pub compiler_cache: bool,
     /// A filter kept the build off the network, in place of a network namespace.
     pub socket_filter: bool,
@@ -133,7 +137,13 @@ impl Realisation {
 impl Store {
     pub fn object_record(&self, id: &ObjectId) -> Result<ObjectRecord> {
         let record = read(&self.layout.object_record(id), cbor::decode)?;
-        record.ok_or_else(|| Error::Missing(id.clone()))
+        record.ok_or_else(|| match self.contains(id) {
+            true => Error::Damaged {
+                path: self.layout.object_record(id),
+                reason: "it is missing".to_owned(),
+            },
+            false => Error::Missing(id.clone()),
+        })
     }
 
     pub(crate) fn record_object(&self, record: &ObjectRecord) -> Result<()> {
@@ -212,24 +222,30 @@ impl Store {
         read_json_folder(&self.layout.realisations(id))
     }
 
-    #[doc(hidden)]
-    pub fn has_realisation(&self, id: &ObjectId, realisation: &Realisation) -> bool {
-        let path = self.realisation_file(id, realisation.drv);
-        read_json(&path).ok().flatten().as_ref() == Some(realisation)
-    }
-
-    fn realisation_file(&self, id: &ObjectId, drv: DerivationHash) -> PathBuf {
+    pub(crate) fn realisation_file(&self, id: &ObjectId, drv: DerivationHash) -> PathBuf {
         self.layout.realisations(id).join(drv.to_string())
     }
 
-    /// False if it was already known.
-    #[doc(hidden)]
+    /// False if it was already known. No mark that is known of that build is ever dropped.
     pub fn record_realisation(&self, id: &ObjectId, realisation: &Realisation) -> Result<bool> {
-        if self.has_realisation(id, realisation) {
+        let (path, mut new) = (
+            self.realisation_file(id, realisation.drv),
+            realisation.clone(),
+        );
+        let mut marks = new.take_marks();
+        if let Ok(Some(mut known)) = read_json::<Realisation>(&path)
+            && known.take_marks().is_superset(&marks)
+            && known == new
+        {
             return Ok(false);
         }
-        let path = self.realisation_file(id, realisation.drv);
-        self.write_json(&path, realisation).map(|()| true)
+        // A damaged record is for `verify` to name, and may be the one that this replaces.
+        match self.mark_names(id, Some(new.key)) {
+            Err(Error::Damaged { .. }) => {}
+            known => marks.extend(known?),
+        }
+        new.set_marks(marks);
+        self.write_json(&path, &new).map(|()| true)
     }
 
     /// What the builder noted of the last derivation of this name that it realised.

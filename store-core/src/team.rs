@@ -31,6 +31,10 @@ impl Store {
         self.write_json(&self.layout.group(), &group)
     }
 
+    pub fn is_shared(&self) -> bool {
+        self.group.is_some()
+    }
+
     /// In a shared store, lets colleagues copy and remove what a build made.
     #[doc(hidden)]
     pub fn open_to_team(&self, tree: &Path) {

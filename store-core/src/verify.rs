@@ -7,11 +7,13 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use rayon::prelude::*;
 
 use crate::content::{self, Content};
 use crate::manifest::{File, Node};
+use crate::publish::FILE_TIME;
 use crate::relocate::{Form, Relocated};
 use crate::{Error, Manifest, ObjectId, Result, Store, TreePath, disk, seal};
 
@@ -57,6 +59,31 @@ impl Store {
 
     /// Everything that is wrong with an object, its twin, its manifest or its record.
     pub fn verify(&self, id: &ObjectId) -> Result<Vec<Damage>> {
+        self.inspect(id, true)
+    }
+
+    /// As `verify`, by names and sizes alone.
+    pub fn compare(&self, id: &ObjectId) -> Result<Vec<Damage>> {
+        self.inspect(id, false)
+    }
+
+    /// A quicker look still: removing or adding a file changes its folder's time.
+    pub fn seems_untouched(&self, id: &ObjectId) -> bool {
+        let is_as_sealed = |entry: Result<walkdir::DirEntry, walkdir::Error>| {
+            let entry = entry.ok()?;
+            Some(
+                !entry.file_type().is_dir()
+                    || entry.metadata().ok()?.modified().ok()? == UNIX_EPOCH + FILE_TIME,
+            )
+        };
+        let twin = Some(self.layout.twin(id)).filter(|twin| twin.exists());
+        let trees = [self.path(id)].into_iter().chain(twin);
+        trees
+            .flat_map(walkdir::WalkDir::new)
+            .all(|entry| is_as_sealed(entry) == Some(true))
+    }
+
+    fn inspect(&self, id: &ObjectId, rehash: bool) -> Result<Vec<Damage>> {
         let damage = |path: PathBuf, kind: DamageKind| Damage { path, kind };
         if !self.contains(id) {
             return Ok(vec![damage(self.path(id), DamageKind::Missing)]);
@@ -68,17 +95,14 @@ impl Store {
             other => other?,
         };
         let on_disk = Form::on_disk(&self.layout.objects(), id.hash);
-        let mut found = check_tree(&manifest, &self.path(id), &on_disk, |_| true)?;
+        let mut found = check_tree(&manifest, &self.path(id), &on_disk, |_| rehash)?;
         let twin = self.layout.twin(id);
         if twin.exists() {
             // Its other files are the object's own inodes.
             let logical = Form::logical(id.hash);
-            found.extend(check_tree(
-                &manifest,
-                &twin,
-                &logical,
-                File::mentions_store,
-            )?);
+            found.extend(check_tree(&manifest, &twin, &logical, |file| {
+                rehash && file.mentions_store()
+            })?);
         }
         if self.object_record(id).ok() != Some(record) {
             found.push(damage(self.layout.object_record(id), DamageKind::Changed));
@@ -197,7 +221,13 @@ fn check_tree(
         let path = path.under(root);
         let kind = match node {
             Node::File(file) if rehash(file) => check_file(&path, file, form),
-            Node::File(_) => judge(path.symlink_metadata().map(|found| found.is_file())),
+            Node::File(file) => {
+                let size = form.size_of(file.size, file.sites.as_deref());
+                judge(
+                    path.symlink_metadata()
+                        .map(|found| found.is_file() && found.len() == size),
+                )
+            }
             Node::Directory => judge(path.symlink_metadata().map(|found| found.is_dir())),
             Node::Symlink(target) => {
                 judge(fs::read_link(&path).map(|found| found.as_os_str().as_bytes() == target))

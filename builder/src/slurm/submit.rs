@@ -8,7 +8,8 @@ use super::batch::{Batch, Step, batches};
 use super::sizing::{Cost, Size};
 use super::{Site, Submission, Submitted, ask, queue};
 use crate::error::{Error, Result};
-use crate::{Builder, Outcome, Status};
+use crate::plan::Reason;
+use crate::{Builder, Outcome, Plan, Status};
 
 const FIXED_OPTIONS: [&str; 8] = [
     "--parsable",
@@ -33,7 +34,10 @@ impl Builder<'_> {
         arguments: &[String],
         command: String,
     ) -> Result<(Option<Submission>, Outcome)> {
-        let (steps, mut held, outcome) = self.prepare(targets)?;
+        self.graph.admit(targets)?;
+        self.correct_records()?;
+        let plan = self.plan(targets)?;
+        let (steps, mut held, outcome) = self.prepare(&plan)?;
         let batches = batches(&steps);
         if batches.is_empty() {
             return Ok((None, outcome));
@@ -52,7 +56,11 @@ impl Builder<'_> {
         let _incomplete = self.store.lock(submission.name.as_str(), || ())?;
         self.store.create_folder(&submission.folder(self.store))?;
         let submitted = batches.into_iter().try_for_each(|batch| {
-            self.submit_batch(&mut submission, batch, site, available, arguments)
+            let members = batch.members.iter();
+            let disowned = members.filter(|drv| plan.steps[drv].reason == Some(Reason::Disowned));
+            let replace = disowned.map(|drv| format!("--replace={drv}"));
+            let arguments: Vec<String> = arguments.iter().cloned().chain(replace).collect();
+            self.submit_batch(&mut submission, batch, site, available, &arguments)
         });
         let recorded = submitted.and_then(|()| {
             submission.keep(self.store, held)?;
@@ -65,9 +73,11 @@ impl Builder<'_> {
     /// Compute nodes have no network, so all that comes from outside is fetched here.
     fn prepare(
         &self,
-        targets: &[DerivationHash],
+        plan: &Plan,
     ) -> Result<(Vec<Step<DerivationHash>>, BTreeSet<ObjectId>, Outcome)> {
-        let plan = self.plan(targets)?;
+        for answer in &plan.answers {
+            answer.record(self.store)?;
+        }
         // What is done counts as unfinished while anything below it is, such as a new check.
         let mut waiting = HashSet::new();
         for drv in &plan.order {
@@ -78,7 +88,11 @@ impl Builder<'_> {
                 waiting.insert(*drv);
             }
         }
-        let is_needed = |drv: &DerivationHash| plan.steps[drv].status != Status::Recorded;
+        let is_needed = |drv: &DerivationHash| {
+            plan.steps[drv].needs_object
+                || plan.steps[drv].runs_checks
+                || plan.steps[drv].reason.is_some()
+        };
         let is_job = |drv: &DerivationHash| is_needed(drv) && waiting.contains(drv);
         let mut present = plan.order.clone();
         present.retain(|drv| is_needed(drv) && !is_job(drv));
@@ -96,11 +110,10 @@ impl Builder<'_> {
             .filter(|drv| is_job(drv))
             .map(|drv| &plan.steps[drv])
         {
-            if let Some((key, output)) = step.key.zip(step.output.clone()) {
-                self.store.adopt_build(key, &output)?;
-                if self.store.hold(&output)? || self.pull(&output, &BTreeSet::new())?.is_some() {
-                    held.insert(output);
-                }
+            if let Some(output) = &step.output
+                && (self.store.hold(output)? || self.pull(output, &BTreeSet::new())?.is_some())
+            {
+                held.insert(output.clone());
             }
         }
         let step = |drv: &DerivationHash| Step {

@@ -1,16 +1,15 @@
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use rstore_builder::Status;
+use rstore_builder::{Action, Task};
 use rstore_core::{ObjectId, StoreName};
 use serde_json::{Value, json};
 
 use crate::building::{BuildFlags, Building};
 use crate::context::Context;
 use crate::error::{CommandError, Result};
-use crate::output::{duration, print, print_json, print_table, say};
+use crate::forecast;
+use crate::output::{print, print_json, say};
 use crate::slurm::SbatchFlag;
 use crate::target::{TargetKind, Targets};
 
@@ -130,73 +129,32 @@ pub fn run(context: &Context, args: Args) -> Result {
 
 fn dry_run(building: &Building<'_>) -> Result {
     let Building { targets, .. } = building;
-    let (plan, estimates) = building.with_builder(|builder| {
+    let (plan, tasks) = building.with_settings(&building.first_settings()?, |builder| {
         let plan = builder.plan(&targets.derivations())?;
-        let to_build = plan
-            .order
-            .iter()
-            .filter(|drv| plan.steps[drv].status == Status::ToBuild);
-        let estimates: HashMap<_, _> = to_build
-            .filter_map(|drv| Some((*drv, builder.estimate(*drv)?)))
-            .collect();
-        Ok((plan, estimates))
+        let tasks = builder.tasks(&plan);
+        Ok((plan, tasks))
     })?;
-    let total: Duration = estimates.values().sum();
-    let ([mut built, mut fetched, mut checked], mut rows) =
-        (<[Vec<StoreName>; 3]>::default(), Vec::new());
-    for drv in &plan.order {
-        let (derivation, status) = (&targets.graph[*drv], plan.steps[drv].status);
-        let name = &derivation.name;
-        let action = match (derivation.as_build(), status) {
-            (Some(_), Status::ToBuild) => "build",
-            (Some(_), Status::ToCheck) => "check",
-            (_, Status::ToFetch) => "fetch",
-            (None, Status::ToBuild)
-                if !matches!(derivation.kind, rstore_derivations::Kind::Source(_)) =>
-            {
-                "download"
-            }
-            _ => continue,
-        };
-        fetched.extend((action == "fetch").then(|| name.clone()));
-        built.extend((action == "build").then(|| name.clone()));
-        checked.extend(
-            derivation
-                .as_build()
-                .filter(|build| !build.checks.is_empty() && action != "fetch")
-                .map(|_| name.clone()),
-        );
-        let estimate = estimates.get(drv).copied().map(duration);
-        rows.push([
-            action.to_owned(),
-            name.to_string(),
-            estimate.unwrap_or_default(),
-        ]);
+    if !building.context.json {
+        return forecast::print(&targets.graph, &tasks);
     }
-    if building.context.json {
-        let objects = targets.list.iter().map(|target| match &target.kind {
-            TargetKind::Package { drv, .. } => plan.steps[drv].output.clone(),
-            TargetKind::Object(id) => Some(id.clone()),
-        });
-        let mut document = document(
-            building,
-            &objects.collect::<Vec<_>>(),
-            [built, fetched, checked],
-        );
-        document["estimated_seconds"] = json!(total.as_secs_f64());
-        return print_json(&document);
-    }
-    if !built.is_empty() {
-        let unknown = built.len().saturating_sub(estimates.len());
-        say(format!(
-            "earlier builds of these took {}, not counting those never built here: {unknown}",
-            duration(total)
-        ));
-    }
-    if rows.is_empty() {
-        say("nothing to do");
-    }
-    print_table(rows)
+    let names = |is_meant: &dyn Fn(&Task) -> bool| -> Vec<StoreName> {
+        let meant = tasks.iter().filter(|task| is_meant(task));
+        meant
+            .map(|task| targets.graph[task.drv].name.clone())
+            .collect()
+    };
+    let work = [
+        names(&|task| task.action == Action::Build),
+        names(&|task| plan.steps[&task.drv].is_fetched),
+        names(&|task| plan.steps[&task.drv].runs_checks),
+    ];
+    let objects = targets.list.iter().map(|target| match &target.kind {
+        TargetKind::Package { drv, .. } => plan.steps[drv].output.clone(),
+        TargetKind::Object(id) => Some(id.clone()),
+    });
+    let mut document = document(building, &objects.collect::<Vec<_>>(), work);
+    document["estimated_seconds"] = json!(forecast::total(&tasks).as_secs_f64());
+    print_json(&document)
 }
 
 fn document(

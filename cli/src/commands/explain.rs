@@ -1,4 +1,4 @@
-use rstore_builder::{Builder, Status};
+use rstore_builder::Builder;
 use serde_json::json;
 
 use crate::caches::CacheFlags;
@@ -21,24 +21,17 @@ pub fn run(context: &Context, args: Args) -> Result {
     let (targets, top) = Targets::one_package(context, &store, &args.target)?;
     let builder = Builder::new(&store, &targets.graph, &settings, &|_| ());
     let plan = builder.plan(&[top])?;
-    let mut steps = Vec::new();
-    for drv in plan
-        .order
-        .iter()
-        .filter(|drv| targets.graph[**drv].as_build().is_some())
-    {
-        let action = match plan.steps[drv].status {
-            Status::ToBuild => "build",
-            Status::ToFetch => "fetch",
-            Status::ToCheck => "check",
-            _ => continue,
-        };
-        steps.push((
-            action,
-            &targets.graph[*drv].name,
-            builder.reasons(&plan, *drv),
-        ));
-    }
+    let mut tasks = builder.tasks(&plan);
+    tasks.retain(|task| targets.graph[task.drv].as_build().is_some());
+    let steps = tasks.iter().map(|task| {
+        let name = &targets.graph[task.drv].name;
+        (
+            task.action.to_string(),
+            name,
+            builder.reasons(&plan, task.drv),
+        )
+    });
+    let steps: Vec<_> = steps.collect();
     if context.json {
         let steps = steps.iter().map(
             |(action, name, reasons)| json!({"action": action, "name": name, "reasons": reasons}),

@@ -30,7 +30,7 @@ pub fn run(context: &Context, args: Args) -> Result {
     let sizes: Vec<u64> = sizes.collect::<Result<_>>()?;
     let closure_size: u64 = sizes.iter().sum();
     let (provenance, realisations) = (store.provenance(&id)?, store.realisations(&id)?);
-    let usable = store.is_usable(&id)?;
+    let (usable, marks) = (store.is_usable(&id)?, store.marks(&id)?);
 
     if context.json {
         let paths = |ids: &BTreeSet<ObjectId>| -> Vec<PathBuf> {
@@ -43,6 +43,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             "size": record.size,
             "closure_size": closure_size,
             "usable": usable,
+            "marks": marks,
             "provenance": provenance.values().collect::<Vec<_>>(),
             "derivations": realisations.values().collect::<Vec<_>>(),
         }));
@@ -65,6 +66,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             .values()
             .map(|provenance| ("made", describe(provenance))),
     );
+    rows.extend(marks.iter().map(|mark| ("mark", mark.words().to_owned())));
     for realisation in realisations.values() {
         let variant = realisation
             .variant
@@ -94,6 +96,14 @@ pub fn run(context: &Context, args: Args) -> Result {
         [
             format!("{mark} {}", store.path(member).display()),
             size(bytes),
+            joined(
+                store
+                    .marks(member)
+                    .iter()
+                    .flatten()
+                    .map(|mark| mark.words()),
+                ", ",
+            ),
         ]
     }))
 }
@@ -120,16 +130,6 @@ fn describe(provenance: &Provenance) -> String {
         ));
         parts.push(format!("largest process {}", size(usage.peak_memory)));
     }
-    let marks = [
-        (provenance.resumed, "resumed"),
-        (provenance.compiler_cache, "with the compiler cache"),
-        (provenance.socket_filter, "with the socket filter"),
-    ];
-    parts.extend(
-        marks
-            .into_iter()
-            .filter(|(set, _)| *set)
-            .map(|(_, mark)| mark.to_owned()),
-    );
+    parts.extend(provenance.resumed.then(|| "resumed".to_owned()));
     parts.join(", ")
 }

@@ -29,6 +29,9 @@ pub struct Args {
     /// What each link leads to
     #[arg(long)]
     linked: Vec<DerivationHash>,
+    /// Build this again, in place of what is recorded
+    #[arg(long)]
+    replace: Vec<DerivationHash>,
     #[command(flatten)]
     flags: BuildFlags,
 }
@@ -37,14 +40,18 @@ fn from_slurm<T: std::str::FromStr>(name: &str) -> Option<T> {
     std::env::var(name).ok()?.parse().ok()
 }
 
+fn restarts() -> u32 {
+    from_slurm("SLURM_RESTART_COUNT").unwrap_or(0)
+}
+
 pub fn run(context: &Context, args: Args) -> Result {
     let mut settings = args.flags.settings(context)?;
-    let restarts: u32 = from_slurm("SLURM_RESTART_COUNT").unwrap_or(0);
     let mut warnings = Signals::new([SIGUSR1]).doing("catch", "SIGUSR1")?;
     stop_on_signals(&settings.stop);
     settings.cores = from_slurm("SLURM_CPUS_PER_TASK").or(settings.cores);
     settings.caches.clear();
-    if restarts > 0 && settings.earlier == Earlier::Discard {
+    settings.replace.extend(&args.replace);
+    if restarts() > 0 && settings.earlier == Earlier::Discard {
         settings.earlier = Earlier::Continue;
     }
 
@@ -57,7 +64,7 @@ pub fn run(context: &Context, args: Args) -> Result {
     let result = std::thread::scope(|scope| {
         // Not left to the build, which may be sealing an output for longer than the warning gives.
         scope.spawn(|| {
-            if warnings.forever().next().is_some() && restarts < MOST_RESTARTS {
+            if warnings.forever().next().is_some() && restarts() < MOST_RESTARTS {
                 let note = format!(
                     "job {} is near its time limit, and goes on in a new run",
                     job.id
@@ -112,6 +119,14 @@ fn realise(
         return Err(
             CommandError::failed("the node's rstore reads the recipes differently")
                 .hint("give the nodes the same rstore, with `rstore` under [slurm] in config.toml"),
+        );
+    }
+    let builds = own.iter().filter_map(|drv| graph[*drv].as_build());
+    let phases = Vec::from_iter(builds.flat_map(|build| &build.phases));
+    if restarts() as usize > phases.len() + 1 && !phases.iter().any(|phase| phase.resumable) {
+        let problem = "a phase does not fit in the job's time, and starts again in every run";
+        return Err(
+            CommandError::failed(problem).hint("ask for more, with --sbatch --time=MINUTES")
         );
     }
     let listener = |event: Event<'_>| journal.record(event);

@@ -1,6 +1,4 @@
-use std::collections::BTreeSet;
-
-use rstore_core::{Damage, ObjectId};
+use rstore_core::Damage;
 use serde_json::{Value, json};
 
 use crate::building::{BuildFlags, Building};
@@ -8,7 +6,7 @@ use crate::caches::CacheFlags;
 use crate::context::Context;
 use crate::error::{CommandError, Result};
 use crate::output::{print, print_json, say};
-use crate::target::Targets;
+use crate::target::{TargetKind, Targets};
 
 /// Rehash objects, and name each damaged file
 #[derive(clap::Args)]
@@ -16,7 +14,7 @@ pub struct Args {
     /// Verify only these and their closures [default: the whole store]
     #[arg(value_name = "TARGET")]
     targets: Vec<String>,
-    /// Rebuild the index, and restore damaged objects from sound copies, caches or the targets' recipes
+    /// Rebuild the index, and restore damaged objects from sound copies, caches or recipes. It covers what the targets are built from too
     #[arg(long)]
     repair: bool,
     #[command(flatten)]
@@ -35,30 +33,30 @@ pub fn run(context: &Context, args: Args) -> Result {
         });
     }
     let targets = Targets::resolve(context, &store, &args.targets)?;
-    let (count, mut damaged) = match args.targets.is_empty() {
-        true => store.verify_all()?,
-        false => store.verify_closure(targets.objects(context, &store)?.into_iter().collect())?,
+    let building = Building {
+        context,
+        flags: &BuildFlags::with_caches(args.caches),
+        store: &store,
+        targets: &targets,
+    };
+    let packages = targets.derivations();
+    let (count, mut damaged) = if args.targets.is_empty() {
+        store.verify_all()?
+    } else if args.repair {
+        let mut tops = building.with_builder(|builder| builder.objects_below(&packages))?;
+        tops.extend(targets.list.iter().filter_map(|target| match &target.kind {
+            TargetKind::Object(id) => Some(id.clone()),
+            TargetKind::Package { .. } => None,
+        }));
+        store.verify_closure(tops)?
+    } else {
+        store.verify_closure(targets.objects(context, &store)?.into_iter().collect())?
     };
     let mut repaired = Vec::new();
     if args.repair {
-        store.rebuild_index()?;
-        let ids: Vec<ObjectId> = damaged.keys().cloned().collect();
-        let flags = &BuildFlags::with_caches(args.caches);
-        repair(
-            &Building {
-                context,
-                flags,
-                store: &store,
-                targets: &targets,
-            },
-            &ids,
-        )?;
-        for id in ids {
-            if store.verify(&id)?.is_empty() {
-                say(format!("repaired {}", store.path(&id).display()));
-                repaired.push(store.path(&id));
-                damaged.remove(&id);
-            }
+        for id in building.with_builder(|builder| builder.repair(&packages, &mut damaged))? {
+            say(format!("repaired {}", store.path(&id).display()));
+            repaired.push(store.path(&id));
         }
     }
 
@@ -84,38 +82,9 @@ pub fn run(context: &Context, args: Args) -> Result {
         return Ok(());
     }
     let hint = if args.repair && !args.targets.is_empty() {
-        "what is left did not come out the same when made again; `rstore add` its source, or take it from a cache"
+        "what is left did not come out the same when made again; take it from a cache, or replace it with `rstore build --fresh`"
     } else {
         "`rstore verify --repair TARGET` makes a package's damaged objects again from its recipe"
     };
     Err(CommandError::failed(format!("objects damaged: {} of {count}", damaged.len())).hint(hint))
-}
-
-fn repair(building: &Building<'_>, damaged: &[ObjectId]) -> Result {
-    let Building { store, targets, .. } = building;
-    let mut left = BTreeSet::new();
-    for id in damaged {
-        if !store.repair(id)? {
-            left.insert(id);
-        }
-    }
-    building.with_builder(|builder| {
-        for id in left.clone() {
-            if builder.pull(id, &BTreeSet::from([id.clone()]))?.is_some() {
-                left.remove(id);
-            }
-        }
-        // Inputs first, so that nothing is made again from a damaged one.
-        let plan = builder.plan(&targets.derivations())?;
-        for drv in &plan.order {
-            if plan.steps[drv]
-                .output
-                .as_ref()
-                .is_some_and(|id| left.remove(id))
-            {
-                builder.remake(*drv)?;
-            }
-        }
-        Ok(())
-    })
 }

@@ -80,7 +80,8 @@ fn explain_graph_and_a_dry_run_say_what_a_change_will_cost() {
     );
     site.rstore("build .#app --dry-run")
         .ok()
-        .says("never built here: 0");
+        .says("the builds take about")
+        .never_says("not counting");
 }
 
 #[test]

@@ -8,7 +8,7 @@ const GRAPH: &str = r#"
     one = make("one", "echo 1 > $out/f")
     low = make("low", f"cat {one}/f > $out/f", checks = {"ok": "test -s $out/f"})
     script = {"one": "true", "fail": "echo no such luck; false"}.get(options.word, "until test -e go; do echo >> runs; sleep 1; done")
-    big = make("big", f"{script}; cat {low}/f > $out/f", resources = {"time": "1h", "memory": "3 GiB"})
+    big = make("big", f"{script}; cat {low}/f > $out/f", resumable = ["install"], resources = {"time": "1h", "memory": "3 GiB"})
     return {"low": low, "top": make("top", f"cat {big}/f > $out/f")}
 "#;
 

@@ -12,6 +12,126 @@ fn phases(last: &str) -> String {
     )
 }
 
+/// As a phase that runs Ninja says of itself.
+fn resumable(last: &str) -> String {
+    phases(last).replace("phases =", "resumable = ['last'], phases =")
+}
+
+fn kill_when_waiting(site: &Site, arguments: &str) {
+    let mut building = site
+        .command(arguments)
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until("the phase waits", || {
+        !site.sh("find . -name waiting").stdout.is_empty()
+    });
+    building.kill().unwrap();
+    building.wait().unwrap();
+}
+
+#[test]
+fn a_phase_runs_again_on_what_it_first_found() {
+    let site = Site::new(&phases(
+        "echo half >> count; mkdir -p new/er; chmod 0 new; touch /tmp/t; false",
+    ));
+    site.rstore("build .#a").exits(1);
+    site.recipes(&phases("find . /tmp > $out/found"));
+    site.rstore("build .#a --resume")
+        .ok()
+        .never_says("building a: first");
+    assert_eq!(site.read("result/count"), "ran\n");
+    assert_eq!(site.read("result/found"), ".\n./count\n/tmp\n");
+    assert_eq!(
+        site.rstore("info result --json").json()["marks"],
+        json!(["mended"])
+    );
+}
+
+#[test]
+fn half_a_file_does_not_outlast_a_kill() {
+    let site = Site::new(&phases(
+        "test -e table || (echo half > table; touch waiting; sleep 600)",
+    ));
+    kill_when_waiting(&site, "build .#a");
+    site.sh("rm s/work/*/build/waiting; rstore shell .#a -c 'touch note'")
+        .ok();
+    // It waits only if the table is gone.
+    kill_when_waiting(&site, "build .#a");
+    site.sh("ls s/work/*/build/note; grep -c 'phase first' s/logs/a/*")
+        .ok()
+        .says("note\n1\n");
+}
+
+#[test]
+fn a_resumable_phase_keeps_its_leftovers_unless_it_has_changed_or_one_is_lost() {
+    let last = "echo >> tries; touch object; test $(wc -l < tries) = 2";
+    let site = Site::new(&resumable(last));
+    site.rstore("build .#a").exits(1);
+    site.sh("rm s/work/*/build/object; rstore build .#a")
+        .exits(1);
+    site.recipes(&resumable(&format!(": edited; {last}")));
+    site.rstore("build .#a --resume")
+        .exits(1)
+        .never_says("building a: first");
+    site.rstore("build .#a")
+        .ok()
+        .never_says("building a: first");
+}
+
+#[test]
+fn the_loss_of_what_a_finished_phase_made_starts_the_build_again() {
+    for (recipe, lost) in [
+        (phases as fn(&str) -> String, "count"),
+        (resumable, "count"),
+        (phases, "log"),
+    ] {
+        let site = Site::new(&recipe("false"));
+        site.rstore("build .#a --build-dir scratch").exits(1);
+        site.sh(&format!(
+            "find scratch -type f '(' -name {lost} -o -path '*/copies/*' ')' -delete"
+        ))
+        .ok();
+        site.recipes(&recipe("true"));
+        let ran = site.rstore("build .#a --build-dir scratch --resume").ok();
+        ran.says(&format!("{lost} has changed or gone"))
+            .says("building a: first");
+        assert_eq!(site.read("result/log"), "first\nlast\n");
+    }
+}
+
+#[test]
+fn edits_by_hand_are_never_dropped_in_silence_and_a_look_is_no_edit() {
+    let site = Site::new(&resumable("test -e once || { touch once; false; }"));
+    site.rstore("build .#a").exits(1);
+    site.sh("rstore shell .#a -c 'cat count'; rstore build .#a")
+        .ok();
+    assert_eq!(site.rstore("info result --json").json()["marks"], json!([]));
+
+    site.rstore("build .#a --fresh").exits(1);
+    site.recipes(&phases("false"));
+    site.sh("rstore shell .#a --resume -c 'touch mine'; rm s/work/*/after-1/out/log")
+        .ok();
+    site.rstore("build .#a").exits(1).says("--fresh");
+    site.sh("ls s/work/*/build/mine").ok();
+}
+
+#[test]
+fn the_work_of_another_host_is_taken_only_once_it_is_silent() {
+    let site = Site::new(&resumable(
+        "test -e waiting || { touch waiting; sleep 600; }",
+    ));
+    kill_when_waiting(&site, "build .#a");
+    site.sh("cd s/work; mv * $(ls | cut -d- -f1)-0123456789.1.0-a")
+        .ok();
+    site.sh("(while echo $RANDOM > s/work/*-0123456789.1.0-a/owner; do sleep 0.1; done) > /dev/null 2>&1 &
+             trap 'kill $!' EXIT; rstore shell .#a -c 'test ! -e waiting'").ok();
+    site.rstore("build .#a")
+        .ok()
+        .says("going on from the phase `last`");
+    assert_eq!(site.sh("ls -A s/work").stdout, "");
+}
+
 #[test]
 fn a_mended_phase_goes_on_from_where_it_failed() {
     let site = Site::new(&phases("false"));
@@ -96,7 +216,7 @@ fn sleepers(seconds: &str) -> usize {
 #[test]
 fn kill_9_leaves_no_process_and_the_same_command_goes_on() {
     let seconds = format!("1000.{}", std::process::id());
-    let site = Site::new(&phases(&format!(
+    let site = Site::new(&resumable(&format!(
         "if mkdir once; then setsid sleep {seconds} & env sleep {seconds}; fi"
     )));
     let mut build = site.command("build .#a --build-dir scratch");

@@ -6,6 +6,7 @@ use rstore_core::{BuildKey, DerivationHash, ObjectId, Provenance};
 use rstore_derivations::Description;
 use serde::{Deserialize, Serialize};
 
+use super::Reason;
 use crate::job::Job;
 use crate::{Builder, Plan, Status};
 
@@ -35,12 +36,15 @@ impl Builder<'_> {
 
     /// Why a step of the plan has work to do.
     pub fn reasons(&self, plan: &Plan, drv: DerivationHash) -> Vec<String> {
-        let reason_or = |otherwise: &str| match plan.steps[&drv].status {
-            Status::ToCheck => "its checks have not all passed".to_owned(),
-            _ => otherwise.to_owned(),
+        let plainly = match (plan.steps[&drv].status, plan.steps[&drv].reason) {
+            (Status::ToCheck, _) => "its checks have not all passed",
+            (_, Some(Reason::Disowned)) => "it is to be replaced",
+            (_, Some(Reason::Absent)) => "its output is no longer in the store",
+            (_, Some(Reason::Unrecorded)) => "it has not been built in this store",
+            (_, None) => "it is in a cache, and not in the store",
         };
         let Some(last) = self.last_build(drv) else {
-            return vec![reason_or("it has not been built in this store")];
+            return vec![plainly.to_owned()];
         };
         let mut reasons = self.graph.describe(drv).differences(&last.description);
         for input in self.graph[drv].inputs() {
@@ -58,15 +62,18 @@ impl Builder<'_> {
             }
         }
         if reasons.is_empty() {
-            reasons.push(reason_or("its output is no longer in the store"));
+            reasons.push(plainly.to_owned());
         }
         reasons
     }
 
-    /// How long the last build of this name took.
+    /// How long the last build of this name took, or else the recipe's figure over these cores.
     pub fn estimate(&self, drv: DerivationHash) -> Option<Duration> {
-        let usage = self.last_provenance(drv)?.usage;
-        Some(Duration::from_millis(usage.wall_ms))
+        let last = self.last_provenance(drv).filter(|it| !it.compiler_cache);
+        let hinted = self.graph[drv].as_build().and_then(|it| it.resources.time);
+        let cores = u32::try_from(self.capacity.cores).unwrap_or(u32::MAX);
+        last.map(|last| Duration::from_millis(last.usage.wall_ms))
+            .or(hinted.map(|time| time / cores))
     }
 
     pub(crate) fn last_provenance(&self, drv: DerivationHash) -> Option<Provenance> {

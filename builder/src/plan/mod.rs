@@ -1,0 +1,152 @@
+//! Deciding what targets need. Builds, dry runs, `explain`, `graph` and Slurm all ask `step`.
+
+mod explain;
+mod forecast;
+mod step;
+mod walk;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rstore_core::{BuildKey, CheckKey, DerivationHash, ObjectId, Store};
+use rstore_derivations::Kind;
+
+pub(crate) use step::{Facts, Question, Reason, Work};
+pub(crate) use walk::Walk;
+
+use crate::Builder;
+use crate::error::Result;
+use crate::job::Job;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// In the store, with its checks passed.
+    Done,
+    /// Not in the store, and not needed.
+    Recorded,
+    /// Not in the store, but in a cache.
+    ToFetch,
+    ToCheck,
+    /// Or to download. An upper bound: an input may come out the same as before.
+    ToBuild,
+}
+
+#[derive(Clone, Debug)]
+pub struct Planned {
+    pub status: Status,
+    /// Unknown until the inputs have been built.
+    pub key: Option<BuildKey>,
+    pub output: Option<ObjectId>,
+    pub checks: Vec<CheckKey>,
+    /// Even if its status is another, as when it is fetched and then checked.
+    pub is_fetched: bool,
+    pub runs_checks: bool,
+    /// It is a target, or other work reads it.
+    pub(crate) needs_object: bool,
+    pub(crate) reason: Option<Reason>,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    /// Each derivation after its inputs.
+    pub order: Vec<DerivationHash>,
+    pub steps: HashMap<DerivationHash, Planned>,
+    /// What the plan takes the caches' word for.
+    pub(crate) answers: Vec<Answer>,
+}
+
+/// A line of a dry run.
+#[derive(Clone, Copy, Debug)]
+pub struct Task {
+    pub drv: DerivationHash,
+    pub action: Action,
+    pub estimate: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Build,
+    Check,
+    Fetch,
+    Download,
+}
+
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Build => "build",
+            Self::Check => "check",
+            Self::Fetch => "fetch",
+            Self::Download => "download",
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Answer {
+    Built(BuildKey, ObjectId),
+    Passed(Vec<CheckKey>, ObjectId),
+}
+
+impl Answer {
+    pub fn record(&self, store: &Store) -> rstore_core::Result<()> {
+        match self {
+            Self::Built(key, output) => store.adopt_build(*key, output),
+            Self::Passed(keys, output) => {
+                (keys.iter()).try_for_each(|key| store.record_check(*key, output))
+            }
+        }
+    }
+}
+
+impl Builder<'_> {
+    pub(crate) fn ask_for_output(&self, job: &Job<'_>) -> Result<Option<Answer>> {
+        let output = self.cached_output(job.key)?;
+        Ok(output.map(|output| Answer::Built(job.key, output)))
+    }
+
+    pub(crate) fn ask_for_checks(
+        &self,
+        job: &Job<'_>,
+        output: &ObjectId,
+    ) -> Result<Option<Answer>> {
+        let keys: Vec<CheckKey> = job.check_keys(output).into_values().collect();
+        let passed = self.cached_checks(&keys)?;
+        Ok(passed.then(|| Answer::Passed(keys, output.clone())))
+    }
+
+    /// The work in a plan, in an order in which it could be done.
+    pub fn tasks(&self, plan: &Plan) -> Vec<Task> {
+        let task = |drv: &DerivationHash| {
+            let action = match (&self.graph[*drv].kind, plan.steps[drv].status) {
+                (Kind::Source(_), _) | (_, Status::Done | Status::Recorded) => return None,
+                (Kind::Build(_), Status::ToBuild) => Action::Build,
+                (_, Status::ToBuild) => Action::Download,
+                (_, Status::ToCheck) => Action::Check,
+                (_, Status::ToFetch) => Action::Fetch,
+            };
+            Some(Task {
+                drv: *drv,
+                action,
+                estimate: (action == Action::Build)
+                    .then(|| self.estimate(*drv))
+                    .flatten(),
+            })
+        };
+        plan.order.iter().filter_map(task).collect()
+    }
+
+    /// The logs of a derivation's build and then of its checks, as far as they have run.
+    pub fn logs(&self, target: DerivationHash) -> Result<Vec<PathBuf>> {
+        let step = &self.plan(&[target])?.steps[&target];
+        let (layout, name) = (self.store.layout(), &self.graph[target].name);
+        let build = step.key.map(|key| layout.build_log(name, key));
+        let checks = step.checks.iter().map(|key| layout.check_log(name, *key));
+        Ok(build
+            .into_iter()
+            .chain(checks)
+            .filter(|log| log.exists())
+            .collect())
+    }
+}

@@ -1,0 +1,56 @@
+//! Finding damaged objects and making them whole.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rstore_core::{Damage, DerivationHash, ObjectId};
+
+use crate::Builder;
+use crate::error::Result;
+
+impl Builder<'_> {
+    /// The objects in the store that the targets are, or are built from.
+    pub fn objects_below(&self, targets: &[DerivationHash]) -> Result<BTreeSet<ObjectId>> {
+        let outputs = self.plan(targets)?.steps.into_values();
+        let outputs = outputs.filter_map(|step| step.output);
+        Ok(outputs.filter(|id| self.store.contains(id)).collect())
+    }
+
+    /// Restores objects from sound copies, from caches or from the targets' recipes. Takes those
+    /// that are now sound out of `damaged`, and returns them.
+    pub fn repair(
+        &self,
+        targets: &[DerivationHash],
+        damaged: &mut BTreeMap<ObjectId, Vec<Damage>>,
+    ) -> Result<Vec<ObjectId>> {
+        self.store.rebuild_index()?;
+        let mut left = BTreeSet::new();
+        for id in damaged.keys() {
+            if !self.store.repair(id)? && self.pull(id, &[id.clone()].into())?.is_none() {
+                left.insert(id);
+            }
+        }
+        // Inputs first, so that nothing is made again from a damaged one.
+        let plan = self.plan(targets)?;
+        for drv in &plan.order {
+            if (plan.steps[drv].output.as_ref()).is_some_and(|id| left.remove(id)) {
+                self.remake(*drv)?;
+            }
+        }
+        let mut repaired = Vec::new();
+        for id in damaged.keys() {
+            if self.store.verify(id)?.is_empty() {
+                repaired.push(id.clone());
+            }
+        }
+        damaged.retain(|id, _| !repaired.contains(id));
+        Ok(repaired)
+    }
+
+    /// Makes a derivation's output again, in place of a damaged copy.
+    fn remake(&self, target: DerivationHash) -> Result<()> {
+        let job = self.job_with(target, self.graph[target].build_inputs())?;
+        let _alone = self.store.lock(&job.key.to_string(), || ())?;
+        self.produce(&job, &|| ())?;
+        Ok(self.store.end_build(job.key)?)
+    }
+}

@@ -1,0 +1,144 @@
+//! A dry run against the work that is then done.
+
+use std::collections::BTreeSet;
+
+use rstore_tests::{Cluster, Site};
+use serde_json::{Value, json};
+
+const NODES: usize = 6;
+
+struct Node {
+    inputs: Vec<usize>,
+    checked_with: Vec<usize>,
+    version: u32,
+    check: u32,
+    ignores_gfx: bool,
+}
+
+/// With `is_steady`, an edit leaves the output as it was.
+fn recipes(nodes: &[Node], is_steady: bool) -> String {
+    let mut text = String::new();
+    for (at, node) in nodes.iter().enumerate() {
+        let files =
+            |list: &[usize]| String::from_iter(list.iter().map(|it| format!(" {{n{it}}}/f")));
+        let (inputs, seen) = (files(&node.inputs), files(&node.checked_with));
+        let place = if is_steady { "/dev/null" } else { "$out/f" };
+        let ignores = if node.ignores_gfx { "True" } else { "False" };
+        text += &format!(
+            "n{at} = make('n{at}', f'echo {} >> {place}; cat /dev/null{inputs} >> $out/f', gfx = options.gfx, \
+             checks_ignore_gfx = {ignores}, checks = dict(c = f': {}; cat $out/f{seen}'))\n",
+            node.version, node.check,
+        );
+    }
+    let packages = (0..NODES).map(|at| format!("n{at} = n{at}, "));
+    text + &format!("return dict({})", String::from_iter(packages))
+}
+
+fn names(report: &Value, kind: &str) -> BTreeSet<String> {
+    let names = report[kind].as_array().unwrap().iter();
+    names.map(Value::to_string).collect()
+}
+
+#[test]
+fn the_work_is_what_was_forecast_or_less_where_an_output_comes_out_the_same() {
+    let mut seen = BTreeSet::new();
+    for seed in 0..4 {
+        let (mut random, is_steady) = (fastrand::Rng::with_seed(seed), seed == 0);
+        let mut below = |at: usize, odds: u8| (0..at).filter(|_| random.u8(..odds) == 0).collect();
+        let mut nodes = Vec::from_iter((0..NODES).map(|at| Node {
+            inputs: below(at, 2),
+            checked_with: below(at, 5),
+            version: 0,
+            check: 0,
+            ignores_gfx: at % 2 == 0,
+        }));
+        let site = Site::new(&recipes(&nodes, is_steady));
+        site.sh("rstore key generate site --dir keys; rstore push .#n0 --to cache --key keys/site.secret").ok();
+        for round in 1..12 {
+            let node = &mut nodes[random.usize(..NODES)];
+            match if is_steady { random.u8(..3) / 2 } else { random.u8(..4) } {
+                0 => node.version = round,
+                1 => node.check = round,
+                2 => drop(site.rstore("gc --build-inputs").ok()),
+                _ => drop(site.sh("rstore push .#n4 --to cache --key keys/site.secret; chmod -R u+w s; rm -rf s result").ok()),
+            }
+            site.recipes(&recipes(&nodes, is_steady));
+            let gfx = random.choice(["gfx90a", "gfx942", "gfx1100"]).unwrap();
+            let cache = random
+                .choice(["", "--from cache --trust keys/site.public"])
+                .unwrap();
+            let build = format!(
+                "build .#n{} --json --gfx {gfx} {cache}",
+                random.usize(3..NODES)
+            );
+            let forecast = site.rstore(&format!("{build} --dry-run")).json();
+            let work = site.rstore(&build).json();
+            for kind in ["built", "checked", "fetched"] {
+                let (foreseen, done) = (names(&forecast, kind), names(&work, kind));
+                seen.extend((!done.is_empty()).then_some(kind));
+                seen.extend((done != foreseen).then_some("less"));
+                let place = format!("{kind} in round {round} of seed {seed}");
+                match (is_steady, kind) {
+                    (false, _) => assert_eq!(done, foreseen, "{place}"),
+                    // What was to be built may turn out to be in the cache.
+                    (true, "fetched") => assert!(
+                        done.is_subset(&(&foreseen | &names(&forecast, "built"))),
+                        "{place}"
+                    ),
+                    (true, _) => assert!(done.is_subset(&foreseen), "{place}"),
+                }
+            }
+        }
+    }
+    assert_eq!(seen, ["built", "checked", "fetched", "less"].into());
+}
+
+/// As the LLVM stages are: checked once for all targets, under a compiler that is checked for each.
+const STAGES: &str = r#"
+    once = dict(gfx = options.gfx, checks_ignore_gfx = True, checks = {"c": "true"})
+    one = make("stage1", "echo 1 > $out/f", **once)
+    two = make("stage2", f"cat {one}/f > $out/f", **once)
+    llvm = make("llvm", f"cat {two}/f > $out/f", gfx = options.gfx, checks = {"c": "echo $gfx"})
+    return {"llvm": llvm, "kernels": make("kernels", f"cat {llvm}/f > $out/" + str(options.gfx))}
+"#;
+
+#[test]
+fn collected_stages_are_not_built_for_a_new_target() {
+    let site = Site::new(STAGES);
+    site.sh(
+        "rstore key generate site --dir keys; rstore push .#llvm --to cache --key keys/site.secret
+             rstore build .#llvm; rstore gc --build-inputs; ! ls s/store/*-stage?",
+    )
+    .ok();
+    let cluster = Cluster::start(&site, 1);
+    for (store, flags) in [
+        ("s", ""),
+        ("empty", "--from cache --trust keys/site.public"),
+    ] {
+        cluster.configure(&site.path(store));
+        for way in ["--dry-run", "--slurm"] {
+            let build =
+                format!("rstore build .#kernels --gfx gfx942 --json --store {store} {flags} {way}");
+            let report = cluster.sh(&build).never_says("stage").json();
+            assert_eq!(
+                [&report["built"], &report["checked"]],
+                [&json!(["kernels"]), &json!(["llvm"])]
+            );
+        }
+    }
+    let again = cluster.sh("rstore build .#kernels --gfx gfx942 --json --slurm --fresh");
+    assert_eq!(again.json()["built"], json!(["kernels"]));
+}
+
+#[test]
+fn a_first_build_is_estimated_by_its_recipe_or_not_at_all() {
+    let site = Site::new(
+        r#"return {"long": make("long", "true", resources = {"time": "3h"}), "a": make("a", "true")}"#,
+    );
+    let forecast = |targets: &str| {
+        site.rstore(&format!("build {targets} --dry-run --cores 2"))
+            .ok()
+    };
+    forecast(".#long .#a").says("about 1h30m, not counting those with no figure: 1");
+    forecast(".#a").says("no estimate").never_says("0.0s");
+}
