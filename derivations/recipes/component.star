@@ -5,7 +5,7 @@ load("//lib/checks.star", "AS_ON_A_HOST", "code_objects")
 load("//lib/cmake.star", "clang", "compiler_options")
 load("//lib/shell.star", "quote")
 load("//lib/system_libraries.star", "system_libraries")
-load("//lib/toolchains.star", "gcc_compiler", "gomp_runtime", "library_folders", "toolchain", "with_theirs")
+load("//lib/toolchains.star", "gcc_compiler", "gcc_runtime", "library_folders", "toolchain", "with_theirs")
 load("//package.star", "package")
 load("//releases/index.star", "release_of")
 
@@ -40,8 +40,8 @@ def _toolchain(packages, compiler_name, kernels, targets, cmake):
     compiler, gfx = _compiler(compiler_name, sdk), llvm.gfx if kernels else _UNUSED_TARGETS
     libraries = [packages[name] for name in ["hip-runtime", "rocr", "comgr", "openmp"]] + [system_libraries]
 
-    def options(deps):
-        return compiler_options(compiler, library_folders(deps + libraries)) | {
+    def options(deps, runtime_flags):
+        return compiler_options(compiler, library_folders(deps + libraries), runtime_flags) | {
             "CMAKE_PREFIX_PATH": ";".join([str(prefix) for prefix in deps + [sdk, system_libraries]]),
             "CMAKE_HIP_COMPILER": f"{sdk}/bin/amdclang++",
             "CMAKE_HIP_ARCHITECTURES": ";".join(gfx),
@@ -58,7 +58,7 @@ def _toolchain(packages, compiler_name, kernels, targets, cmake):
         strip = f"{llvm}/bin/llvm-strip",
         cmake = options,
         libraries = libraries,
-        runtimes = [gomp_runtime],
+        runtimes = [gcc_runtime],
         prefixes = [sdk, system_libraries],
         env = {
             "CCACHE_COMPILERCHECK": f"string:{llvm}",

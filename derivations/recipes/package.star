@@ -4,7 +4,7 @@ load("//bootstrap/v1/toolchain.star", "SHELL", "gcc", _bootstrap_tools = "tools"
 load("//lib/build_systems.star", "BUILD_SYSTEMS", "build_phases", "signs_of")
 load("//lib/checks.star", "standard_checks")
 load("//lib/shell.star", "apply_patches", "finish", "quote", "unpack", "words")
-load("//lib/toolchains.star", "GCC", "PYTHON", "SANDBOX_LINKS", "library_folders", "package_tools", "variables", "with_theirs")
+load("//lib/toolchains.star", "GCC", "PYTHON", "SANDBOX_LINKS", "cxx_runtime_flags", "library_folders", "package_tools", "variables", "with_theirs")
 
 _TIDY = source("//lib/scripts/tidy.py")
 _IMPORTS = source("//lib/checks/imports.py")
@@ -103,7 +103,7 @@ def package(
     only_for_builds = [toolchain.commands, package_tools] + [tool for tool in tools if tool not in deps and not getattr(tool, "external", False)]
     is_standard = "configure" not in phases or "build" not in phases
     signs = [f"{folder}/{sign}" for sign in signs_of(build)] if is_standard else []
-    standard = build_phases(build, args, toolchain.cmake(deps)) | {
+    standard = build_phases(build, args, toolchain.cmake(deps, cxx_runtime_flags(toolchain.commands))) | {
         "unpack": unpack(source, "source", signs = signs, only = only) + "cd source\n" + apply_patches(patches) + prepare,
         "finish": "python3 %s --python %s --tools %s --deps %s\n" % (_TIDY, PYTHON, words([toolchain.commands, _bootstrap_tools, gcc]), words(deps)) + finish(
             toolchain.strip,

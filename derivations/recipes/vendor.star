@@ -47,7 +47,20 @@ def rocm_vendor(
         host_gcc = "",
         finish = "",
         checks = {}):
-    """The manual lists the arguments."""
+    """One prefix of a repository's packages and all that they need. Run `rstore lock` after a change.
+
+    version: the release, such as "6.4.1". Packages of another stop the build.
+    repositories: each an RPM repository's URL, or "deb URL SUITE COMPONENT". Earlier ones win.
+    packages: names, or "NAME=VERSION".
+    gfx: options.gfx.
+    name, lock: of the output, and of the lock file if not NAME-VERSION.lock.
+    per_gfx: names in which {gfx} stands for a processor.
+    host_packages: packages to leave to the host.
+    host_libraries: libraries that it may load from the host, beside glibc.
+    host_gcc: the prefix of the GCC whose C++ library the compilers use, if not the host's.
+    finish: shell text, run last in $out.
+    checks: more scripts by name.
+    """
     if len(version.split(".")) < 2 or not all([number.isdigit() for number in version.split(".")]):
         fail("version takes a ROCm release such as \"6.4.1\", not " + repr(version))
     check_host_gcc(host_gcc)

@@ -5,7 +5,7 @@ load("//lib/checks.star", "standard_checks")
 load("//lib/shell.star", "apply_patches", "finish", "quote", "unpack")
 
 # Our libraries load into programs that bring the host's libstdc++, which may be older.
-OWN_CXX_RUNTIME = "-static-libstdc++ -static-libgcc -Wl,--exclude-libs,libstdc++.a"
+_OWN_CXX_RUNTIME = "-static-libstdc++ -static-libgcc -Wl,--exclude-libs,libstdc++.a"
 
 FORGET_GCC = f"-ffile-prefix-map={gcc}=/gcc"
 
@@ -49,10 +49,10 @@ def clang(c, cxx):
     """A compiler, as `compiler_options` takes one."""
     return struct(c = c, cxx = cxx, flags = CLANG_FLAGS, link_flags = "-fuse-ld=lld -Wl,--gc-sections")
 
-def compiler_options(compiler, library_folders):
+def compiler_options(compiler, library_folders, runtime_flags = _OWN_CXX_RUNTIME):
     """CMake options that compile with `compiler`, through ccache."""
     flags = " ".join(compiler.flags + [FORGET_GCC])
-    link_flags = " ".join([compiler.link_flags, OWN_CXX_RUNTIME] + ["-L" + folder for folder in library_folders])
+    link_flags = " ".join([compiler.link_flags, runtime_flags] + ["-L" + folder for folder in library_folders])
     return {
         "CMAKE_C_COMPILER": compiler.c,
         "CMAKE_CXX_COMPILER": compiler.cxx,

@@ -1,7 +1,7 @@
 """What a `package` finds in its sandbox: compilers under their usual names, tools and its dependencies."""
 
 load("//bootstrap/v1/toolchain.star", "ENV", "GCC_TRIPLE", "LINKS", "SHELL", "SYSROOT", "cxx_runtime", "gcc", "tools")
-load("//lib/cmake.star", "FORGET_GCC", "OWN_CXX_RUNTIME")
+load("//lib/cmake.star", "FORGET_GCC")
 load("//lib/shell.star", "write")
 
 _COMPILE = source("scripts/compile")
@@ -19,7 +19,7 @@ package_tools = _locked("package-tools", _BACKENDS + _FRONT_ENDS + [
 ])
 
 # Apart from GCC, so that no compiler enters a run-time closure.
-gomp_runtime = _locked("gomp-runtime", ["_openmp_mutex", "libgomp"])
+gcc_runtime = _locked("gcc-runtime", ["_openmp_mutex", "libgcc", "libgomp"])
 
 # Python takes any prefix that has these for a virtual environment, and so finds a profile's modules.
 PYTHON = derivation(
@@ -51,12 +51,17 @@ _GCC = gcc_compiler()
 def _command(name, line):
     return write(f"bin/{name}", ["#!/bin/sh", f'exec {line} "$@"']) + f"chmod +x bin/{name}\n"
 
+def cxx_runtime_flags(commands):
+    """A host's libstdc++ may be older than ours. But two unwinders abort at an exception that leaves a library."""
+    return f"-L{commands}/static -static-libstdc++ -Wl,--exclude-libs,libstdc++.a"
+
 def _commands(compiler):
     """`cc` and `c++` for `compiler`, with `gcc`, `g++` and `meson`."""
 
     def compiling(chosen, program):
         flags = " ".join(chosen.flags + [FORGET_GCC, f"-ffile-prefix-map={tools}=/tools"])
-        return f"{_COMPILE} {program} '{flags}' '-L$out/static {OWN_CXX_RUNTIME} %s -Wl,--allow-shlib-undefined'" % chosen.link_flags
+        link_flags = " ".join([cxx_runtime_flags("$out"), chosen.link_flags, "-Wl,--allow-shlib-undefined"])
+        return f"{_COMPILE} {program} '{flags}' '{link_flags}'"
 
     lines = {
         "cc": compiling(compiler, compiler.c),
@@ -75,9 +80,10 @@ def _commands(compiler):
             "install": """
 cd $out
 mkdir bin static
-# Libtool names these itself, and so gets past -static-libstdc++.
+# Libtool names this itself, and so gets past -static-libstdc++.
 echo 'INPUT(-l:libstdc++.a)' > static/libstdc++.so
-echo 'GROUP(-l:libgcc.a -l:libgcc_eh.a)' > static/libgcc_s.so
+# Only the unwinder is shared, since a host's libgcc may lack the rest.
+echo 'GROUP(-l:libgcc.a AS_NEEDED(-l:libgcc_s.so.1))' > static/libgcc_s.so
 """ + "".join([_command(name, line) for name, line in lines.items()]),
         },
     )
@@ -86,7 +92,7 @@ def toolchain(*, compiler, compilers, strip, cmake, libraries = [], runtimes = [
     """What `package` builds with.
 
     compiler: what `cc` and `c++` run. It lies in `compilers`, which no output may name.
-    cmake: a function from a package's dependencies to CMake's options.
+    cmake: a function from a package's dependencies, and the flags that link the C++ library, to CMake's options.
     libraries, runtimes: prefixes that are linked like dependencies, and those that are only in run paths.
     prefixes: those that are searched after the dependencies.
     attributes: more arguments of `derivation`.
@@ -112,7 +118,7 @@ def with_theirs(argument, deps):
 def library_folders(prefixes):
     return [folder for prefix in prefixes for folder in getattr(prefix, "library_folders", None) or [f"{prefix}/lib"]]
 
-def _gcc_cmake(deps):
+def _gcc_cmake(deps, _runtime_flags):
     return {
         "CMAKE_POSITION_INDEPENDENT_CODE": "ON",
         "CMAKE_INCLUDE_PATH": f"{SYSROOT}/usr/include",
@@ -126,7 +132,7 @@ GCC = toolchain(
     compilers = [gcc],
     strip = "strip",
     cmake = _gcc_cmake,
-    runtimes = [gomp_runtime, cxx_runtime],
+    runtimes = [gcc_runtime, cxx_runtime],
     # File times are constant, so ccache must know the compiler by its hash.
     env = {"CCACHE_COMPILERCHECK": f"string:{gcc}"},
 )
@@ -144,11 +150,11 @@ def variables(toolchain, deps, build_tools, own):
         "CPLUS_INCLUDE_PATH": below(prefixes, "include"),
         "CMAKE_PREFIX_PATH": [str(prefix) for prefix in prefixes + build_tools],
         "PKG_CONFIG_PATH": below(folders, "pkgconfig") + below(prefixes, "share/pkgconfig"),
+        "ACLOCAL_PATH": below(build_tools + deps + [tools], "share/aclocal"),
         "PYTHONPATH": below(build_tools + deps, "lib/python3.12/site-packages") + below([package_tools], "site-packages"),
     }
     joined = {name: ":".join(([str(own[name])] if name in own else []) + path) for name, path in paths.items()}
     link_flags = " ".join([f"-L{folder} -Wl,-rpath,{folder}" for folder in folders])
-    commands = toolchain.commands
     return ENV | {
         "CC": "cc",
         "CXX": "c++",
@@ -156,5 +162,5 @@ def variables(toolchain, deps, build_tools, own):
         "PKG_CONFIG_LIBDIR": "/none",
         "RSTORE_LINK_FLAGS": link_flags,
         # Makefiles run hipcc by its path.
-        "HIPCC_LINK_FLAGS_APPEND": f"-L{commands}/static {OWN_CXX_RUNTIME} {link_flags}",
+        "HIPCC_LINK_FLAGS_APPEND": cxx_runtime_flags(toolchain.commands) + " " + link_flags,
     } | toolchain.env | own | {name: path for name, path in joined.items() if path}

@@ -20,11 +20,12 @@ install:
     ),
     (
         "meson/two.h",
-        "extern \"C\" {\n#include <one.h>\n}\n#include <string>\nstd::string two();",
+        "extern \"C\" {\n#include <one.h>\n}\n#include <string>\nstd::string two();\nvoid refuse();",
     ),
     (
         "meson/two.cpp",
-        "#include \"two.h\"\nstd::string two() { return std::to_string(one() + 1); }",
+        "#include \"two.h\"\nstd::string two() { return std::to_string(one() + 1); }
+         void refuse() { std::stoi(\"no number\"); }",
     ),
     (
         "meson/meson.build",
@@ -36,7 +37,10 @@ install:
     (
         "configure/three.cpp",
         "#include <iostream>\n#include <omp.h>\n#include <two.h>
-         int main() { std::cout << one() << two() << THREE + !omp_get_max_threads() << '\\n'; }",
+         int main() {
+           try { refuse(); } catch (const std::exception &) { std::cout << one() << two(); }
+           std::cout << THREE + !omp_get_max_threads() << '\\n';
+         }",
     ),
     (
         "configure/configure",
@@ -71,9 +75,13 @@ install:
          PyObject *PyInit_fast(void) { PyObject *m = PyModule_Create(&fast); PyModule_AddIntConstant(m, \"one\", one()); return m; }",
     ),
     (
+        "python/six",
+        "#!/usr/bin/env python\n'Six.'\nfrom __future__ import annotations\nimport fast\nprint(fast.one + 5)",
+    ),
+    (
         "python/setup.py",
         "from setuptools import Extension, setup
-setup(name='fast', version='1', ext_modules=[Extension('fast', ['fast.c'], libraries=['one'])])",
+setup(name='fast', version='1', scripts=['six'], ext_modules=[Extension('fast', ['fast.c'], libraries=['one'])])",
     ),
     (
         "pure/five.py",
@@ -132,11 +140,11 @@ fn each_build_system_is_told_apart_and_its_programs_run_with_no_variable() {
     build_plain(&sdk, ".#three .#four .#five .#told").ok();
     let ran = sdk.sh(
         "rstore profile install -p $p .#one .#three .#four .#fast .#five >&2; eval \"$(rstore env -p $p)\"
-         for program in fixed three four five; do env -i $(command -v $program); done; script
+         for program in fixed three four five six; do env -i $(command -v $program); done; script
          python3 -c 'import five; five.main()'
          if rstore info $(rstore build --no-link .#four) | grep -E 'gcc|tools|commands'; then exit 1; fi",
     );
-    assert_eq!(ran.ok().stdout, "123\n4\n5\nscripts\n5\n");
+    assert_eq!(ran.ok().stdout, "123\n4\n5\n6\nscripts\n5\n");
 }
 
 #[test]
@@ -176,7 +184,8 @@ const WITH_KERNELS: &[(&str, &str)] = &[
         "twice/twice.hip",
         "#include <hip/hip_runtime.h>\n#include <string>
          __global__ void kernel(float *values) { *values *= 2; }
-         int twice(float *values) { if (values) kernel<<<1, 1>>>(values); return std::stoi(\"2\"); }",
+         int twice(float *values) { if (values) kernel<<<1, 1>>>(values); throw std::stoi(\"2\"); }
+         _Float16 narrow(double value) { return value; }",
     ),
     (
         "twice/Makefile",
@@ -191,7 +200,8 @@ install: ; install -D -t $(PREFIX)/lib libtwice.so",
          PyMODINIT_FUNC PyInit_gpus() {
            PyObject *module = PyModule_Create(&gpus);
            int version = 0;
-           PyModule_AddIntConstant(module, \"answer\", hipRuntimeGetVersion(&version) || version != HIP_VERSION ? 0 : twice(0));
+           if (!hipRuntimeGetVersion(&version) && version == HIP_VERSION)
+             try { twice(0); } catch (int thrown) { PyModule_AddIntConstant(module, \"answer\", thrown); }
            return module;
          }",
     ),
