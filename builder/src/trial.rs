@@ -17,6 +17,8 @@ use crate::log::tail;
 
 /// How a script says that it compiled its program, and had no GPU to run it on.
 const ONLY_COMPILED: i32 = 77;
+/// With that status, a last line that starts so says that the host lacks a tool for it.
+const SKIPPED: &str = "skipped:";
 const POLL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +27,7 @@ pub enum Verdict {
     Passed,
     PassedWithoutGpu,
     OnlyCompiled,
+    Skipped,
     Failed,
     TimedOut,
 }
@@ -48,6 +51,7 @@ impl Verdict {
             Self::Passed => "passed",
             Self::PassedWithoutGpu => "passed, with no GPU",
             Self::OnlyCompiled => "only compiled: no GPU",
+            Self::Skipped => "skipped: a tool is missing",
             Self::Failed => "FAILED",
             Self::TimedOut => "FAILED: out of time",
         }
@@ -93,6 +97,8 @@ pub fn run(
     if stop.load(Ordering::Relaxed) {
         return Err(Error::Cancelled);
     }
+    let output = tail(&log)?;
+    let is_skipped = output.last().is_some_and(|line| line.starts_with(SKIPPED));
     Ok(Trial {
         name: path
             .file_name()
@@ -103,10 +109,11 @@ pub fn run(
             (None, _) => Verdict::TimedOut,
             (Some(Some(0)), false) => Verdict::Passed,
             (Some(Some(0)), true) => Verdict::PassedWithoutGpu,
+            (Some(Some(ONLY_COMPILED)), _) if is_skipped => Verdict::Skipped,
             (Some(Some(ONLY_COMPILED)), true) => Verdict::OnlyCompiled,
             _ => Verdict::Failed,
         },
         milliseconds: started.elapsed().as_millis() as u64,
-        output: tail(&log)?,
+        output,
     })
 }

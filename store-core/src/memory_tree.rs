@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::manifest::{File, Node};
+use crate::relocate::Form;
 use crate::{Error, Manifest, ObjectId, Result, Store, StoreName, TreePath, disk, secret};
 
 #[derive(Clone, Debug)]
@@ -19,6 +20,8 @@ pub struct MemoryTree {
 enum Content {
     Bytes(Cow<'static, [u8]>),
     Disk(PathBuf),
+    /// A file of an object, in that object's form.
+    Stored(PathBuf, Form),
 }
 
 impl MemoryTree {
@@ -65,6 +68,12 @@ impl MemoryTree {
         Ok(())
     }
 
+    pub(crate) fn add_stored(&mut self, path: TreePath, file: File, original: PathBuf, form: Form) {
+        self.contents
+            .insert(path.clone(), Content::Stored(original, form));
+        self.add(path, Node::File(file));
+    }
+
     pub(crate) fn add(&mut self, path: TreePath, node: Node) {
         let entries = &mut self.manifest.entries;
         let folders = path.as_path().ancestors().skip(1).flat_map(TreePath::new);
@@ -93,10 +102,11 @@ impl Store {
                 return Err(secret::unstorable(path.under(top)));
             }
         }
-        self.publish_like(&tree.manifest, tree.like.as_ref(), &|path, _| {
+        self.publish_like(&tree.manifest, tree.like.as_ref(), &|path, listed| {
             Ok(match &tree.contents[path] {
                 Content::Bytes(bytes) => Box::new(bytes.as_ref()),
                 Content::Disk(file) => Box::new(disk::open_regular(file)?),
+                Content::Stored(file, form) => Box::new(listed.open(file, form)?),
             })
         })
     }

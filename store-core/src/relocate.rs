@@ -74,6 +74,7 @@ impl Sites {
 }
 
 /// What stands at each kind of site.
+#[derive(Clone, Debug)]
 pub(crate) struct Form {
     store_in_text: Vec<u8>,
     store_in_binary: Vec<u8>,

@@ -48,6 +48,9 @@ pub(super) fn merge(store: &Store, members: &[Member]) -> Result<MemoryTree> {
             }
         }
     }
+    for member in members {
+        super::copies::add(store, &member.object, &mut tree)?;
+    }
     Ok(tree)
 }
 

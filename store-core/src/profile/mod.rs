@@ -1,6 +1,7 @@
 //! Profiles: numbered generations of a merged prefix, one of which is current.
 
 mod change;
+mod copies;
 mod merge;
 mod release;
 

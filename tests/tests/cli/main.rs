@@ -27,6 +27,7 @@ const SAY: &str = r##"
 mod build;
 mod cache;
 mod compatibility;
+mod copies;
 mod doctor;
 mod download;
 mod forecast;

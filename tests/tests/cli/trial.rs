@@ -60,3 +60,12 @@ fn with_sbatch_the_tests_run_in_a_job() {
         .exits(1)
         .says("| on n2");
 }
+
+#[test]
+fn a_script_that_lacks_a_tool_is_skipped_and_not_called_compiled() {
+    let site = site();
+    site.write("lacks.sh", "#!/bin/sh\necho 'skipped: no cmake'; exit 77");
+    site.sh("install lacks.sh lacks; rstore test --script lacks")
+        .ok()
+        .says("lacks   skipped: a tool is missing");
+}
