@@ -27,6 +27,8 @@ pub enum Error {
         sha256: Sha256,
         attempts: Vec<String>,
     },
+    #[error("cannot fetch {name}:{}", indented(attempts))]
+    Upstream { name: String, attempts: Vec<String> },
     #[error("cannot unpack {package}: {reason}")]
     Package { package: String, reason: String },
     #[error("cannot lock {}: {reason}", lock.display())]
@@ -108,11 +110,12 @@ impl Advice for Error {
             }
             Self::Sandbox { hint, .. } => (*hint).to_owned(),
             Self::Download { .. } => {
-                "check the network and the pin (`rstore lock --update` renews a lock's), or name a mirror under [mirrors] in the store's config.toml".to_owned()
+                "check the network and the pin (`rstore lock --update` renews a lock of packages, and with `--only URL` a hash in rstore.lock), or name a mirror under [mirrors] in the store's config.toml".to_owned()
             }
             Self::Damaged { .. } => "run `rstore verify --repair TARGET`".to_owned(),
             Self::EditsInTheWay { .. } => "`rstore shell` still has the edits; put them in the recipe, and build with --fresh".to_owned(),
             Self::Unreadable { .. } => "mend it; or, if the shell takes it, move that part into a file of its own".to_owned(),
+            Self::Upstream { .. } => "check the URL and any revision, or name a mirror under [mirrors] in the store's config.toml".to_owned(),
             Self::Cancelled => "the same command goes on where it was".to_owned(),
             Self::NoSlurm(_) => "run this on a host from which jobs are submitted".to_owned(),
             Self::Slurm { .. } => "check --sbatch, and [slurm] in the store's config.toml".to_owned(),

@@ -30,8 +30,7 @@ impl Builder<'_> {
             let name = self.graph[drv].name.as_str();
             match &self.graph[drv].kind {
                 Kind::Download(file) => keep(file.sha256, &|| {
-                    self.downloader
-                        .fetch(self.store, name, &file.urls, file.sha256)
+                    self.downloader.fetch_download(self.store, name, file)
                 })?,
                 Kind::Conda(packages) => packages
                     .iter()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rstore_core::{
-    BuildKey, CheckKey, DerivationHash, Manifest, ObjectId, Provenance, Realisation, Store, disk,
+    BuildKey, CheckKey, DerivationHash, Manifest, ObjectId, Provenance, Realisation, Store,
 };
 use rstore_derivations::{Derivation, Download, Kind};
 
@@ -112,13 +112,11 @@ impl Builder<'_> {
 
     fn add_download(&self, job: &Job<'_>, download: &Download) -> Result<ObjectId> {
         let name = &job.derivation.name;
-        let file =
-            self.downloader
-                .fetch(self.store, name.as_str(), &download.urls, download.sha256)?;
-        let manifest = Manifest::of_source(&file, name.clone(), |_| true)?;
-        let output = self.publish(job, &manifest, &file, Provenance::default())?;
-        disk::remove_tree(&file)?;
-        Ok(output)
+        self.downloader
+            .with_download(self.store, name.as_str(), download, |tree| {
+                let manifest = Manifest::of_source(tree, name.clone(), |_| true)?;
+                self.publish(job, &manifest, tree, Provenance::default())
+            })
     }
 
     pub(crate) fn publish(

@@ -14,6 +14,7 @@ mod execute;
 mod gather;
 pub mod host;
 mod job;
+mod lock;
 mod log;
 mod memory;
 mod phases;
@@ -37,6 +38,7 @@ pub use conda::solve::Solver;
 pub use download::Mirrors;
 pub use error::{Error, Failure};
 pub use event::{Activity, Event, Progress, TaskId};
+pub use lock::{Addition, LockChange, Locker, Rebuilds};
 #[doc(hidden)]
 pub use log::{quoted_lines, tail};
 pub use plan::{Action, Plan, Planned, Status, Task};

@@ -3,6 +3,7 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use rstore_builder::Builder;
 use rstore_core::{DerivationHash, Member, ObjectId, Recipe, Store};
@@ -19,6 +20,7 @@ pub struct Targets {
     labels: BTreeMap<DerivationHash, String>,
     /// Less their graphs, which are all in `graph`.
     files: BTreeMap<Origin, Recipes>,
+    frozen: OnceLock<BTreeMap<Origin, ObjectId>>,
 }
 
 pub struct Target {
@@ -40,8 +42,21 @@ pub fn folder(text: &str) -> Origin {
     Origin::Folder(PathBuf::from(if text.is_empty() { "." } else { text }))
 }
 
+/// The current folder if it has recipes, else the built-in ones.
+pub fn nearest() -> Origin {
+    match Path::new("rstore.star").exists() {
+        true => folder("."),
+        false => Origin::BuiltIn,
+    }
+}
+
 pub fn read_recipes(context: &Context, origin: &Origin) -> Result<Recipes> {
     let recipes = evaluate(origin, &context.options()?)?;
+    say_notes(&recipes);
+    Ok(recipes)
+}
+
+pub fn say_notes(recipes: &Recipes) {
     let packages = recipes.packages.values();
     let warnings = packages.filter_map(|drv| recipes.graph[*drv].meta.get("warning"));
     for warning in BTreeSet::from_iter(warnings) {
@@ -56,7 +71,6 @@ pub fn read_recipes(context: &Context, origin: &Origin) -> Result<Recipes> {
             ));
         }
     }
-    Ok(recipes)
 }
 
 impl Targets {
@@ -110,6 +124,7 @@ impl Targets {
             list,
             labels,
             files,
+            frozen: OnceLock::new(),
         })
     }
 
@@ -118,26 +133,40 @@ impl Targets {
         let mut member = Member::of(store, output, target.drv())?;
         if let TargetKind::Package { origin, name, .. } = &target.kind {
             member.recipe = Some(Recipe {
-                object: self.freeze(store, origin)?,
+                object: self.frozen(store)?[origin].clone(),
                 package: name.clone(),
             });
         }
         Ok(member)
     }
 
-    /// Copies of the targets' recipes in the store, which no edit reaches.
+    /// Copies of the targets' recipes in the store, which no edit reaches. Ask before building,
+    /// while their sources are as they were evaluated.
     pub fn freeze_all(&self, store: &Store) -> Result<Vec<ObjectId>> {
-        self.files
-            .keys()
-            .map(|origin| self.freeze(store, origin))
-            .collect()
+        Ok(self.frozen(store)?.values().cloned().collect())
+    }
+
+    fn frozen(&self, store: &Store) -> Result<&BTreeMap<Origin, ObjectId>> {
+        if let Some(frozen) = self.frozen.get() {
+            return Ok(frozen);
+        }
+        let freeze = |origin: &Origin| Ok((origin.clone(), self.freeze(store, origin)?));
+        let frozen = self.files.keys().map(freeze).collect::<Result<_>>()?;
+        Ok(self.frozen.get_or_init(|| frozen))
     }
 
     fn freeze(&self, store: &Store, origin: &Origin) -> Result<ObjectId> {
         let is_from_there = |other: &&Target| matches!(&other.kind, TargetKind::Package { origin: theirs, .. } if theirs == origin);
         let packages = self.list.iter().filter(is_from_there);
         let packages: Vec<DerivationHash> = packages.filter_map(Target::drv).collect();
-        Ok(store.add_tree(&self.files[origin].freeze(&self.graph, &packages)?)?)
+        let recipes = &self.files[origin];
+        if recipes.follows_rstore() {
+            say(format!(
+                "note: {} may build something else once rstore is upgraded, unless `rstore lock` pins its recipes",
+                recipes.file
+            ));
+        }
+        Ok(store.add_tree(&recipes.freeze(&self.graph, &packages)?)?)
     }
 
     /// For commands that look at one derivation.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rstore_core::{Address, BuildKey, CheckKey, DerivationHash, ObjectId, StoreName};
 use serde::Serialize;
 
-use crate::{CondaPackage, Conventions, GfxSet, Sha256, Source, Template};
+use crate::{CondaPackage, Conventions, GfxSet, Revision, Sha256, Source, Template};
 
 /// What serialises is what the derivation hash covers.
 #[derive(Debug, Serialize)]
@@ -36,6 +36,9 @@ pub struct Download {
     pub sha256: Sha256,
     #[serde(skip)]
     pub urls: Vec<Address>,
+    /// With this, it is a folder, and `sha256` is that of a tar which rstore makes of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub git: Option<Revision>,
 }
 
 #[derive(Debug, Serialize)]

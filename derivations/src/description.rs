@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rstore_core::DerivationHash;
+use rstore_core::{DerivationHash, without_credentials};
 use serde::{Deserialize, Serialize};
 
 use crate::{Graph, Kind};
@@ -32,7 +32,12 @@ impl Graph {
                     .urls
                     .iter()
                     .map(|url| (url.to_string(), download.sha256.to_string()));
-                vec![("urls", urls.collect())]
+                let rev = download
+                    .git
+                    .iter()
+                    .map(|git| ("rev".into(), git.rev().into()));
+                let git = download.git.as_ref().map(|_| ("git", rev.collect()));
+                [("urls", urls.collect())].into_iter().chain(git).collect()
             }
             Kind::Conda(packages) => {
                 let packages = packages
@@ -63,9 +68,11 @@ impl Graph {
                 ]
             }
         };
+        // Records hold this, and everyone may read them.
+        let public = |(name, text): (String, String)| (name, without_credentials(&text).into());
         described.sections = sections
             .into_iter()
-            .map(|(title, texts)| (title.into(), texts))
+            .map(|(title, texts)| (title.into(), texts.into_iter().map(public).collect()))
             .collect();
         for input in self[drv]
             .inputs()

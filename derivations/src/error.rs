@@ -5,15 +5,13 @@ use std::path::PathBuf;
 use rstore_core::{Advice, StoreName};
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("there is no {}", .0.display())]
     NoRecipeFile(PathBuf),
-    /// Starlark's own report, which quotes the recipe's line.
     #[error("{0}")]
     Recipe(String),
     #[error("{problem}")]
-    Gfx { problem: String, hint: String },
+    Advised { problem: String, hint: String },
     #[error("{file} has no {kind} {name:?}")]
     Unknown {
         file: String,
@@ -39,6 +37,15 @@ pub enum Error {
     Store(#[from] rstore_core::Error),
 }
 
+impl Error {
+    pub fn advised(problem: impl ToString, hint: impl ToString) -> Self {
+        Self::Advised {
+            problem: problem.to_string(),
+            hint: hint.to_string(),
+        }
+    }
+}
+
 impl Advice for Error {
     fn hint(&self) -> Option<String> {
         match self {
@@ -46,7 +53,7 @@ impl Advice for Error {
                 Some("`rstore init` writes one; a bare name such as `rocm` needs none".to_owned())
             }
             Self::Recipe(_) => None,
-            Self::Gfx { hint, .. } => Some(hint.clone()),
+            Self::Advised { hint, .. } => Some(hint.clone()),
             Self::Unknown {
                 kind, name, known, ..
             } => Some(

@@ -45,7 +45,7 @@ impl FromStr for GfxSet {
                 .entry(target.processor)
                 .or_insert(target.clone());
             if !first.features.keys().eq(target.features.keys()) {
-                return Err(Error::Gfx {
+                return Err(Error::Advised {
                     problem: format!("{first} and {target} cannot be built together"),
                     hint: "name a feature in all of a processor's targets or in none, as in \
                            gfx90a:xnack+,gfx90a:xnack-"
@@ -90,7 +90,7 @@ impl Target {
             let Some((feature, sign)) = setting else {
                 let choices: Vec<String> =
                     allowed.iter().map(|f| format!("{f}+ or {f}-")).collect();
-                return Err(Error::Gfx {
+                return Err(Error::Advised {
                     problem: format!("{processor} has no feature setting {part:?}"),
                     hint: if allowed.is_empty() {
                         format!("write plain `{processor}`")
@@ -103,7 +103,7 @@ impl Target {
                 .insert(feature, sign)
                 .is_some_and(|earlier| earlier != sign)
             {
-                return Err(Error::Gfx {
+                return Err(Error::Advised {
                     problem: format!("{word} sets {feature} both ways"),
                     hint: format!("for both, write {processor}:{feature}+,{processor}:{feature}-"),
                 });
@@ -137,7 +137,7 @@ fn unknown_processor(name: &str) -> Error {
         let prefixed = format!("gfx{}", name.trim_start_matches("gfx"));
         did_you_mean(&prefixed, known).unwrap_or_else(|| WHERE_TO_LOOK.to_owned())
     };
-    Error::Gfx {
+    Error::Advised {
         problem: format!("{name:?} is not a gfx target"),
         hint,
     }

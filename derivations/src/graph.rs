@@ -17,6 +17,13 @@ impl Graph {
         hash
     }
 
+    /// Stops any plan that needs this derivation.
+    pub(crate) fn refuse(&mut self, hash: DerivationHash, reason: String, hint: &str) {
+        if let Some(derivation) = self.0.get_mut(&hash) {
+            derivation.refusal = Some((reason, Some(hint.to_owned())));
+        }
+    }
+
     pub fn contains(&self, hash: DerivationHash) -> bool {
         self.0.contains_key(&hash)
     }

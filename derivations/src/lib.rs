@@ -3,39 +3,38 @@
 //! Nothing here builds or downloads. What rstore knows of ROCm's components is in the
 //! recipes, which are embedded from `recipes/`.
 
-mod builtins;
-mod conda;
+mod collection;
 mod conventions;
 mod derivation;
 mod description;
+mod engine;
 mod error;
-mod evaluate;
-mod freeze;
+mod eval;
 mod gfx;
 mod gfx_table;
 mod graph;
-mod nesting;
-mod options;
-mod parse;
-mod recipe_file;
-mod repository;
+mod locks;
+mod project;
 mod sbom;
+mod secrets;
 mod sha256;
 mod source;
 mod template;
 
-pub use conda::{CondaLock, CondaPackage, LockRequest};
+pub use collection::{Collection, Entry, ROCM};
 pub use conventions::Conventions;
 pub use derivation::{Build, Derivation, Download, Kind, Phase, Resources, Shell};
 pub use description::Description;
+pub use engine::Engine;
 pub use error::{Error, did_you_mean};
-pub use evaluate::{Recipes, evaluate};
+pub use eval::{Definition, Help, OptionValue, Options, Recipes, evaluate};
 pub use gfx::GfxSet;
 pub use graph::Graph;
-pub use options::{OptionValue, Options};
-pub use recipe_file::Origin;
-#[doc(hidden)]
-pub use repository::{LockedPackage, Repository, RepositoryLock, RepositoryRequest};
+pub use locks::{
+    CondaLock, CondaPackage, LockRequest, LockedPackage, LockedSource, Pin, Pins, Repository,
+    RepositoryLock, RepositoryRequest, Revision, Upstream,
+};
+pub use project::{Origin, Project, Saved};
 pub use sha256::Sha256;
 pub use source::Source;
 pub use template::Template;

@@ -41,6 +41,10 @@ impl Template {
         format!("{OPEN}{input}{CLOSE}")
     }
 
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
     pub(crate) fn contains(&self, text: &str) -> bool {
         self.text.contains(text)
     }

@@ -57,6 +57,11 @@ impl MemoryTree {
         self.add(path, Node::File(file));
     }
 
+    pub fn add_link(&mut self, path: TreePath, target: &Path) {
+        let target = target.as_os_str().as_encoded_bytes();
+        self.add(path, Node::Symlink(target.to_vec()));
+    }
+
     /// Adds at `place` the tree on disk that `manifest` lists.
     pub fn graft(&mut self, place: &Path, manifest: &Manifest, tree: &Path) -> Result<()> {
         for (path, node) in &manifest.entries {

@@ -92,7 +92,7 @@ impl Mirrors {
     }
 }
 
-fn joined(base: &str, rest: &str) -> String {
+pub(super) fn joined(base: &str, rest: &str) -> String {
     format!(
         "{}/{}",
         base.trim_end_matches('/'),

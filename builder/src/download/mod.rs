@@ -1,9 +1,11 @@
 //! Downloads, which are trusted for their pinned hash and not for where they came from.
 
 mod apt;
+mod git;
 pub(crate) mod http;
 mod mirrors;
 pub(crate) mod retry;
+mod upstream;
 
 use std::collections::VecDeque;
 use std::fs::{self, File};

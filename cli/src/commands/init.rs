@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rstore_core::{Member, ObjectId, Recipe, Store, StoreName, disk};
-use rstore_derivations::Recipes;
+use rstore_derivations::{Origin, Project, ROCM, Recipes};
 use serde_json::json;
 
 use crate::context::Context;
@@ -12,7 +12,7 @@ use crate::output::{joined, print, print_json, quoted, say};
 const TEMPLATE: &str = include_str!("init.star");
 const VENDOR_TEMPLATE: &str = include_str!("init_vendor.star");
 
-/// Write an rstore.star that builds the ROCm stack, for a site to change
+/// Write an rstore.star that builds the ROCm stack, for a site to change, and pin its recipes
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(default_value = ".")]
@@ -68,8 +68,7 @@ pub fn run(context: &Context, args: Args) -> Result {
         return from_members(context, &store, &generation.members, &args.dir);
     }
     // The options given become the file's defaults, once the built-in recipes accept them.
-    let recipes =
-        rstore_derivations::evaluate(&rstore_derivations::Origin::BuiltIn, &context.options()?)?;
+    let recipes = rstore_derivations::evaluate(&Origin::BuiltIn, &context.options()?)?;
     let chosen = recipes
         .options
         .iter()
@@ -90,6 +89,12 @@ pub fn run(context: &Context, args: Args) -> Result {
         Some(release) => vendor_recipe(release, &recipes),
         None => TEMPLATE.replace(", CHOSEN", &defaults),
     };
+    // Before rstore.star, so that an init which was stopped can be run again.
+    let mut project = Project::open(&Origin::Folder(args.dir.clone()))?;
+    if !project.is_pinned(ROCM) {
+        project.pin_built_in()?;
+        project.save()?;
+    }
     disk::write_atomically(&file, text.as_bytes())?;
     if context.json {
         return print_json(&json!({"path": file.to_string_lossy()}));
@@ -100,6 +105,7 @@ pub fn run(context: &Context, args: Args) -> Result {
         ""
     };
     let dir = quoted(&args.dir.to_string_lossy());
+    say("note: rstore.lock and rstore.pinned pin the recipes; keep them with rstore.star");
     if args.vendor.is_some() {
         say("note: this list of packages has not been tried against AMD's own repository");
         say(format!("next: rstore lock {dir}"));

@@ -1,24 +1,35 @@
-use rstore_derivations::Origin;
+use rstore_derivations::Recipes;
 use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::error::Result;
 use crate::output::{print, print_json, print_table};
-use crate::target::{folder, read_recipes};
+use crate::target::{folder, nearest, read_recipes};
 
-/// List a recipe file's packages and options
+const WRITING: &str = r#"A recipe file is Starlark, and defines `packages`:
+
+  load("@rocm//package.star", "package")
+
+  defaults = {"version": "11.0.2"}    # options, which --set overrules
+
+  def packages(options):
+      fmt = git("https://github.com/fmtlib/fmt", options.version)
+      return {"fmt": package(name = "fmt", source = fmt)}
+
+`rstore lock` pins what it leaves open, `rstore build .#fmt` builds it, and
+`rstore show @rocm//package.star` or `rstore show git` describes a function."#;
+
+/// List a recipe file's packages and options, and the files that it can load
 #[derive(clap::Args)]
+#[command(after_help = WRITING)]
 pub struct Args {
     /// The folder of an rstore.star [default: this one if it has one, else the built-in recipes]
     dir: Option<String>,
 }
 
 pub fn run(context: &Context, args: Args) -> Result {
-    let origin = match &args.dir {
-        Some(dir) => folder(dir.trim_end_matches('#')),
-        None if std::path::Path::new("rstore.star").exists() => folder("."),
-        None => Origin::BuiltIn,
-    };
+    let dir = args.dir.as_ref();
+    let origin = dir.map_or_else(nearest, |dir| folder(dir.trim_end_matches('#')));
     let recipes = read_recipes(context, &origin)?;
     let packages = recipes
         .packages
@@ -37,10 +48,15 @@ pub fn run(context: &Context, args: Args) -> Result {
         [format!("  {name}"), field("version"), field("description")]
     }))?;
     print("\nOptions")?;
-    print_table(
-        recipes
-            .options
-            .iter()
-            .map(|(name, value)| [format!("  {name}"), value.to_string()]),
-    )
+    let options = recipes.options.iter();
+    print_table(options.map(|(name, value)| [format!("  {name}"), value.to_string()]))?;
+    print_helpers(&recipes)
+}
+
+fn print_helpers(recipes: &Recipes) -> Result {
+    for name in &recipes.collections {
+        print("\nTo load; `rstore show LABEL` describes each")?;
+        print_table(super::show::files_of(&recipes.project, name)?)?;
+    }
+    Ok(())
 }

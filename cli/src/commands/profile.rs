@@ -76,6 +76,7 @@ pub fn run(context: &Context, args: Args) -> Result {
                 store: &store,
                 targets: &targets,
             };
+            targets.freeze_all(&store)?;
             let built = targets.list.iter().zip(building.realise()?.0);
             let members = built.map(|(target, output)| targets.member(&store, target, output));
             let members: Vec<Member> = members.collect::<Result<_>>()?;

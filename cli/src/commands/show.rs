@@ -1,18 +1,72 @@
 use rstore_core::DerivationHash;
+use rstore_derivations::{Help, Project};
 use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::error::Result;
 use crate::output::{joined, print, print_json, print_table};
-use crate::target::Targets;
+use crate::target::{Targets, nearest};
 
-/// Print a derivation, without building it
+const EXAMPLES: &str = "Examples:
+  rstore show .#mylib              the scripts and inputs of a package of ./rstore.star
+  rstore show @rocm//              the files that a recipe can load
+  rstore show @rocm//package.star  the functions of one, with their arguments
+  rstore show download             a function that needs no load. The others are
+                                   derivation, source, git and conda
+
+`rstore list --help` has a whole recipe.";
+
+/// Print a derivation without building it, or the functions that recipes can call
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// A package, the label of a .star file, or a function
     target: String,
 }
 
+/// The labels at the top of a collection, each with the first line of its docstring.
+pub fn files_of(project: &Project, name: &str) -> Result<Vec<[String; 2]>> {
+    let row = |label: String| {
+        let about = project.help(&label).unwrap_or_default().about;
+        [format!("  {label}"), about.lines().take(1).collect()]
+    };
+    let labels = project.collection(name)?.labels(name);
+    Ok(labels.into_iter().map(row).collect())
+}
+
+fn print_help(context: &Context, help: &Help) -> Result {
+    if context.json {
+        return print_json(&json!(help));
+    }
+    let definitions = help.definitions.iter().map(|it| {
+        let about = it.about.lines().map(|line| format!("\n    {line}"));
+        let about = about.map(|line| line.trim_end_matches(' ').to_owned());
+        format!("{}{}", it.code, joined(about, ""))
+    });
+    let parts = [help.about.clone()].into_iter().chain(definitions);
+    print(joined(parts.filter(|part| !part.is_empty()), "\n\n"))
+}
+
 pub fn run(context: &Context, args: Args) -> Result {
+    let typed = args.target.as_str();
+    if let Some(name) = typed.strip_prefix('@').and_then(|it| it.strip_suffix("//")) {
+        let rows = files_of(&Project::open(&nearest())?, name)?;
+        let file = |[label, about]: [String; 2]| json!({"label": label.trim(), "about": about});
+        return match context.json {
+            true => print_json(&rows.into_iter().map(file).collect()),
+            false => print_table(rows),
+        };
+    }
+    if !typed.contains('#') && (typed.starts_with('@') || typed.ends_with(".star")) {
+        return print_help(context, &Project::open(&nearest())?.help(typed)?);
+    }
+    match Help::of_function(typed) {
+        Some(help) => print_help(context, &help),
+        None => print_package(context, &args),
+    }
+}
+
+fn print_package(context: &Context, args: &Args) -> Result {
     let (targets, drv) = Targets::one_package(context, &context.store()?, &args.target)?;
     let (graph, derivation) = (&targets.graph, &targets.graph[drv]);
     let mut inputs: Vec<DerivationHash> = derivation.inputs().into_iter().collect();

@@ -1,15 +1,12 @@
 //! Lock files, which pin a conda-forge environment by package and hash, not by host.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
-use std::io::ErrorKind;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::bail;
 use rstore_core::StoreName;
 use serde::{Deserialize, Serialize};
 
-use crate::recipe_file::RecipeFile;
 use crate::{Derivation, Kind, Sha256};
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,17 +41,12 @@ pub struct LockRequest {
 
 impl CondaLock {
     pub fn parse(text: &str) -> Result<Self, String> {
-        toml::from_str(text).map_err(|error| error.to_string())
+        super::parse(text)
     }
 
     pub fn to_text(&self) -> String {
-        lock_text(self)
+        super::to_text(self)
     }
-}
-
-pub(crate) fn lock_text(lock: &impl Serialize) -> String {
-    let body = toml::to_string_pretty(lock).expect("a lock holds only text");
-    format!("# Written by `rstore lock`.\n{body}")
 }
 
 impl CondaPackage {
@@ -67,12 +59,13 @@ impl CondaPackage {
     }
 }
 
+/// `lock` is what the file called `file` holds, if there is one.
 pub(crate) fn environment(
     name: StoreName,
-    file: &RecipeFile,
+    file: &str,
+    lock: Option<&Result<CondaLock, String>>,
     specs: &[String],
     only: Option<&[String]>,
-    parsed: &mut HashMap<RecipeFile, CondaLock>,
 ) -> anyhow::Result<Derivation> {
     let refused = |reason: String, hint: &str| Ok(Derivation::refused(name.clone(), reason, hint));
     if std::env::consts::ARCH != "x86_64" {
@@ -82,21 +75,15 @@ pub(crate) fn environment(
         );
         return refused(reason, "build on an x86_64 host");
     }
-    let lock = match parsed.entry(file.clone()) {
-        Entry::Occupied(known) => known.into_mut(),
-        Entry::Vacant(new) => match file.read().map(|text| CondaLock::parse(&text)) {
-            Ok(Ok(lock)) => new.insert(lock),
-            Ok(Err(error)) => {
-                return refused(
-                    format!("{file}: {error}"),
-                    "mend it, or take the newest packages with `rstore lock --update`",
-                );
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return refused(format!("there is no {file}"), "run `rstore lock`");
-            }
-            Err(error) => bail!("cannot read {file}: {error}"),
-        },
+    let lock = match lock {
+        Some(Ok(lock)) => lock,
+        Some(Err(error)) => {
+            return refused(
+                format!("{file}: {error}"),
+                "mend it, or take the newest packages with `rstore lock --update`",
+            );
+        }
+        None => return refused(format!("there is no {file}"), "run `rstore lock`"),
     };
     if lock.specs != specs {
         return refused(

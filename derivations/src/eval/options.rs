@@ -13,7 +13,6 @@ use crate::{Error, GfxSet};
 
 /// What the user gave.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     pub gfx: Option<GfxSet>,
     pub set: BTreeMap<String, String>,
@@ -21,7 +20,6 @@ pub struct Options {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
-#[non_exhaustive]
 pub enum OptionValue {
     Text(String),
     Switch(bool),

@@ -1,6 +1,5 @@
 //! Lock files that pin packages of RPM and DEB repositories by path and hash.
 
-use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -8,7 +7,7 @@ use anyhow::{Context, bail};
 use rstore_core::{ContentHash, StoreName};
 use serde::{Deserialize, Serialize};
 
-use crate::recipe_file::RecipeFile;
+use crate::secrets::public_url;
 use crate::{Derivation, Download, Kind, Sha256, gfx_table};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -71,8 +70,22 @@ impl Repository {
 }
 
 impl RepositoryRequest {
+    /// Of its URLs less their passwords, which frozen recipes do not have.
     pub fn hash(&self) -> String {
-        ContentHash::of(self).to_string()
+        let mut public = self.clone();
+        for repository in &mut public.repositories {
+            repository.url = public_url(&repository.url);
+        }
+        ContentHash::of(&public).to_string()
+    }
+
+    /// The locks of 0.1.0 hashed the passwords too.
+    pub(crate) fn renew_hash_in(&self, text: &str) -> String {
+        text.replace(&ContentHash::of(self).to_string(), &self.hash())
+    }
+
+    pub fn is_locked_by(&self, lock: &RepositoryLock) -> bool {
+        self.renew_hash_in(&lock.request) == self.hash()
     }
 
     /// For every processor, so that a new GPU needs no new lock.
@@ -84,34 +97,31 @@ impl RepositoryRequest {
         })
     }
 
-    /// The packages for these targets, or one derivation that stops any plan.
+    /// The packages for these targets, or one derivation called `name` that stops any plan.
+    /// `text` is that of the lock, which is called `file`.
     pub(crate) fn downloads(
         &self,
-        file: &RecipeFile,
+        name: StoreName,
+        file: &str,
+        text: Option<String>,
         gfx: &[String],
     ) -> anyhow::Result<Vec<Derivation>> {
-        let refused = |reason: String, hint: &str| {
-            let name = StoreName::lossy(&file.path.to_string_lossy());
-            Ok(vec![Derivation::refused(name, reason, hint)])
-        };
-        let lock = match file.read().map(|text| RepositoryLock::parse(&text)) {
-            Ok(Ok(lock)) if lock.request == self.hash() => lock,
-            Ok(Ok(_)) => {
+        let refused = |reason: String, hint| Ok(vec![Derivation::refused(name, reason, hint)]);
+        let lock = match text.map(|text| RepositoryLock::parse(&text)) {
+            Some(Ok(lock)) if self.is_locked_by(&lock) => lock,
+            Some(Ok(_)) => {
                 return refused(
                     format!("{file} was made for other packages"),
                     "run `rstore lock`",
                 );
             }
-            Ok(Err(error)) => {
+            Some(Err(error)) => {
                 return refused(
                     format!("{file}: {error}"),
                     "mend it, or take the newest packages with `rstore lock --update`",
                 );
             }
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return refused(format!("there is no {file}"), "run `rstore lock`");
-            }
-            Err(error) => bail!("cannot read {file}: {error}"),
+            None => return refused(format!("there is no {file}"), "run `rstore lock`"),
         };
         let is_target =
             |processor: &String| gfx.iter().any(|id| id.split(':').next() == Some(processor));
@@ -127,6 +137,7 @@ impl RepositoryRequest {
             let download = Download {
                 sha256: package.sha256,
                 urls: vec![repository.url_of(&package.file).into()],
+                git: None,
             };
             Ok(Derivation::new(name, Kind::Download(download)))
         };
@@ -138,17 +149,13 @@ impl RepositoryLock {
     pub const VERSION: u32 = 1;
 
     pub fn parse(text: &str) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Head {
-            version: u32,
-        }
-        if toml::from_str(text).is_ok_and(|head: Head| head.version > Self::VERSION) {
+        if super::is_later(text, Self::VERSION) {
             return Err("a later rstore wrote it".to_owned());
         }
-        toml::from_str(text).map_err(|error| error.to_string())
+        super::parse(text)
     }
 
     pub fn to_text(&self) -> String {
-        crate::conda::lock_text(self)
+        super::to_text(self)
     }
 }

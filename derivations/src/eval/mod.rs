@@ -1,0 +1,61 @@
+//! From recipe files to derivations.
+
+mod builtins;
+mod evaluation;
+mod freeze;
+mod handle;
+mod help;
+mod inputs;
+mod nesting;
+mod options;
+mod parse;
+mod private;
+mod recipe_file;
+mod recipes;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use starlark::environment::{Globals, GlobalsBuilder, LibraryExtension};
+
+pub use help::{Definition, Help};
+pub use options::{OptionValue, Options};
+pub use recipes::Recipes;
+
+use crate::{Error, Origin, Project};
+
+pub fn evaluate(origin: &Origin, options: &Options) -> Result<Recipes, Error> {
+    Project::open(origin)?.evaluate(options)
+}
+
+impl Project {
+    pub fn evaluate(&self, options: &Options) -> Result<Recipes, Error> {
+        let evaluate = || evaluation::Evaluation::new(self, globals()).run(options);
+        let mut recipes = parse::on_deep_stack(evaluate)?;
+        recipes.refuse_sources_with_secrets();
+        Ok(recipes)
+    }
+
+    /// What the file with this label offers to those who load it.
+    pub fn help(&self, label: &str) -> Result<Help, Error> {
+        let file = recipe_file::RecipeFile::top(&self.origin).resolve_load(label)?;
+        parse::on_deep_stack(|| help::of_file(self, &file))
+    }
+}
+
+impl Help {
+    /// Of one of the functions that every recipe has without a `load`.
+    pub fn of_function(name: &str) -> Option<Self> {
+        help::of_function(&GlobalsBuilder::new().with(engine_functions).build(), name)
+    }
+}
+
+fn engine_functions(globals: &mut GlobalsBuilder) {
+    builtins::build_functions(globals);
+    inputs::input_functions(globals);
+}
+
+fn globals() -> Globals {
+    let standard = GlobalsBuilder::extended_by(&[LibraryExtension::StructType]);
+    standard.with(engine_functions).build()
+}

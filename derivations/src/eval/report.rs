@@ -1,0 +1,119 @@
+//! A recipe's mistake as one line, with its place in the user's own file.
+
+use rstore_core::Advice;
+use starlark::ErrorKind;
+use starlark::codemap::FileSpan;
+
+use crate::{Error, Graph, Template};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub steps: u64,
+    pub heap: usize,
+    pub derivations: usize,
+}
+
+pub(crate) const LIMITS: Limits = Limits {
+    steps: 50_000_000,
+    heap: 1 << 30,
+    derivations: 200_000,
+};
+pub(crate) const MAX_DEPTH: usize = 200;
+/// Starlark's own, for comparing values. It neither names it nor lets it be set.
+pub(crate) const MAX_VALUE_DEPTH: usize = if cfg!(debug_assertions) { 200 } else { 3000 };
+
+pub(crate) fn place(span: &FileSpan) -> String {
+    let line = span.resolve_span().begin.line + 1;
+    format!("{}:{line}", span.filename())
+}
+
+pub(crate) fn report(
+    error: &starlark::Error,
+    limits: &Limits,
+    is_users: &dyn Fn(&str) -> bool,
+    graph: &Graph,
+) -> Error {
+    let (cause, mut hint) = cause(error, limits);
+    let by_name = |input| match graph.contains(input) {
+        true => format!("{{{}}}", graph[input].name),
+        false => Template::marker(input),
+    };
+    let cause = Template::new(cause).render(&by_name);
+    let cause = Vec::from_iter(cause.lines().map(str::trim)).join(" ");
+
+    // From the outermost call to the fault, each with the function that is called there.
+    let frames = error.call_stack().frames.iter();
+    let calls = frames.filter_map(|it| Some((it.location.as_ref()?, it.name.as_str())));
+    let mut trail: Vec<(&FileSpan, &str)> = calls.collect();
+    trail.extend(error.span().map(|span| (span, "")));
+    trail.dedup_by_key(|(span, _)| *span);
+    let is_own = |(span, _): &(&FileSpan, &str)| is_users(span.filename());
+    let is_meant = matches!(error.kind(), ErrorKind::Fail(_));
+
+    let problem = match (trail.iter().rposition(is_own), trail.last()) {
+        (Some(at), Some((last, _))) => {
+            let (span, called) = trail[at];
+            let mut problem = format!("{}: {cause}", place(span));
+            if let Some((inside, _)) = trail.get(at + 1) {
+                problem = format!("{}: {called}: {cause}", place(span));
+                let help = format!("`rstore show {}` describes it", inside.filename());
+                hint = hint.or(Some(match is_meant {
+                    true => help,
+                    false => format!("an argument was of no use at {}; {help}", place(last)),
+                }));
+            } else if let Some(file) = helper_named_in(&cause).filter(|it| !is_users(it)) {
+                hint = hint.or(Some(format!("`rstore show {file}` describes it")));
+            }
+            let first = trail.iter().find(|it| is_own(it)).map(|it| place(it.0));
+            match first.filter(|first| *first != place(span)) {
+                Some(first) => format!("{problem} (reached from {first})"),
+                None => problem,
+            }
+        }
+        (None, Some((last, _))) if !is_meant => format!("{}: {cause}", place(last)),
+        _ => cause,
+    };
+    match hint {
+        Some(hint) => Error::Advised { problem, hint },
+        None => Error::Recipe(problem),
+    }
+}
+
+/// Starlark calls a function whose arguments are wrong `FILE.NAME`.
+fn helper_named_in(cause: &str) -> Option<&str> {
+    let function = cause.rsplit_once("call to ")?.1.trim_matches('`');
+    Some(function.rsplit_once('.')?.0)
+}
+
+fn cause(error: &starlark::Error, limits: &Limits) -> (String, Option<String>) {
+    let said = error.without_diagnostic().to_string();
+    let limit = match error.kind() {
+        ErrorKind::Fail(message) => return (message.to_string().trim().to_owned(), None),
+        ErrorKind::Native(inner) | ErrorKind::Other(inner)
+            if let Some(ours) = inner.downcast_ref::<Error>() =>
+        {
+            return (said, ours.hint());
+        }
+        ErrorKind::StackOverflow(_) => {
+            let mut last: Vec<String> = Vec::new();
+            for frame in error.call_stack().frames.iter().rev().take(10) {
+                let place = format!("in {}", frame.name);
+                last.extend((!last.contains(&place)).then_some(place));
+            }
+            let last = last.join(", ");
+            format!("call stack overflow: calls are nested over {MAX_DEPTH} deep, {last}")
+        }
+        _ if said.starts_with("Execution duration limit") => {
+            format!("evaluating takes over {} steps", limits.steps)
+        }
+        _ if said.starts_with("Heap memory limit") => {
+            let (bytes, size) = (limits.heap, bytesize::ByteSize(limits.heap as u64));
+            format!("the heap is over {size} ({bytes} bytes)")
+        }
+        _ if said == "Too many recursion levels" => {
+            format!("values that are nested over {MAX_VALUE_DEPTH} deep cannot be compared")
+        }
+        _ => return (said, None),
+    };
+    (limit, None)
+}
