@@ -59,6 +59,11 @@ pub enum Error {
     NoSlurm(&'static str),
     #[error("{program} failed: {said}")]
     Slurm { program: &'static str, said: String },
+    #[error("Slurm's {program} gave no answer within {} seconds", limit.as_secs())]
+    SlurmSilent {
+        program: &'static str,
+        limit: std::time::Duration,
+    },
     #[error("the build was stopped")]
     Cancelled,
     #[error(transparent)]
@@ -118,6 +123,7 @@ impl Advice for Error {
             Self::Upstream { .. } => "check the URL and any revision, or name a mirror under [mirrors] in the store's config.toml".to_owned(),
             Self::Cancelled => "the same command goes on where it was".to_owned(),
             Self::NoSlurm(_) => "run this on a host from which jobs are submitted".to_owned(),
+            Self::SlurmSilent { .. } => "try again once `scontrol ping` says that the controller is up".to_owned(),
             Self::Slurm { .. } => "check --sbatch, and [slurm] in the store's config.toml".to_owned(),
             Self::Solve { .. } => "check the packages' names, and that their repository can be reached".to_owned(),
             Self::NotReproducible { first, second, .. } => {

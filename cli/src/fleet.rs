@@ -89,18 +89,20 @@ impl<'a> Fleet<'a> {
         options.push(format!("--immediate={}", self.flags.wait.as_secs().max(2)));
         let mut site = self.site.clone();
         // Only staging runs tests, or takes long.
+        let mut limit = Duration::from_hours(12);
         if arguments[0] != "stage" {
             site = site.without_gpus();
             options.push("--time=5".to_owned());
+            limit = Duration::from_mins(10);
         }
         let mut srun = site.srun(&arguments[0], Some(node), &options);
         srun.envs(self.variables.clone())
             .arg("node")
             .args(arguments)
             .arg(self.store_flag.replace("%n", &node.name));
-        let said = srun
-            .output()
-            .map_err(|error| slurm::not_started("srun", &error).to_string())?;
+        let limit = self.flags.wait.saturating_add(limit);
+        let said =
+            slurm::output_within("srun", &mut srun, "", limit).map_err(|it| it.to_string())?;
         answer(&said).ok_or_else(|| complaint(&String::from_utf8_lossy(&said.stderr)))
     }
 

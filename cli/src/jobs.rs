@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use rstore_builder::slurm::{Ending, JobState, Submission, Submitted};
+use rstore_builder::slurm::{Ending, FILE_PATIENCE, JobState, Submission, Submitted};
 use rstore_builder::{Event, Outcome, Status, quoted_lines, tail};
 use rstore_core::{ObjectId, Store};
 
@@ -85,19 +86,29 @@ impl Building<'_> {
                 }
             }
         }
-        let tops = self.targets.derivations();
-        let plan = self.with_builder(|builder| builder.plan(&tops))?;
-        if tops
-            .iter()
-            .any(|drv| plan.steps[drv].status != Status::Done)
-        {
-            return Err(CommandError::failed(
-                "the jobs have ended, and this host does not see what they built",
-            )
-            .hint("check that the nodes share the store, and run this again"));
-        }
+        self.wait_to_see_outputs(&stop)?;
         let settings = self.flags.settings(self.context)?;
         Ok((self.realise_with(&settings)?.0, outcome))
+    }
+
+    /// This host looked for the records before the jobs wrote them, and may remember that.
+    fn wait_to_see_outputs(&self, stop: &AtomicBool) -> Result {
+        let (tops, started) = (self.targets.derivations(), Instant::now());
+        while started.elapsed() < FILE_PATIENCE && !stop.load(Ordering::Relaxed) {
+            self.store.look_again();
+            let plan = self.with_builder(|builder| builder.plan(&tops))?;
+            if tops
+                .iter()
+                .all(|drv| plan.steps[drv].status == Status::Done)
+            {
+                return Ok(());
+            }
+            std::thread::sleep(Duration::from_secs(1));
+        }
+        Err(
+            CommandError::failed("the jobs have ended, and this host does not see what they built")
+                .hint("check that the nodes share the store, and run this again"),
+        )
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::Output;
 
 use rstore_builder::{Builder, Event, host, slurm};
 use rstore_core::cache::{Cache, Prefix, Release};
-use rstore_core::{Claim, Generation, LockedProfile, ObjectId, Released, Store, StoreName, now};
+use rstore_core::{Claim, Generation, LockedProfile, ObjectId, Released, Store, StoreName};
 use rstore_derivations::{GfxSet, Graph};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -158,7 +158,7 @@ impl Following<'_> {
                     "note: generation {} is held for a week, since {error}",
                     outgoing.number
                 ));
-                Claim::Lease(now() + WEEK)
+                Claim::Lease(self.store.now()? + WEEK)
             }
         };
         self.store.claim(&outgoing.object, &claim)

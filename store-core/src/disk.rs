@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
 
+pub use crate::flush::flush_tree;
 pub use crate::remove::remove_tree;
 use crate::{IoContext, Result};
 

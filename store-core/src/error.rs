@@ -75,6 +75,8 @@ pub enum Error {
     },
     #[error("the file system of {} has no working locks", .0.display())]
     NoLocks(PathBuf),
+    #[error("others kept changing {}, so this change was not made", .0.display())]
+    Contended(PathBuf),
     #[error("cannot use the store's index: {0}")]
     Index(Box<dyn std::error::Error + Send + Sync>),
 }
@@ -115,8 +117,9 @@ impl Advice for Error {
                 "it must be a whole .tar.zst from `rstore export`; copy it again"
             }
             Self::NoLocks(_) => {
-                "collect from a host that mounts it with locks that all hosts see (Lustre: -o flock; NFS: -o lock,local_lock=none)"
+                "collect from a host that mounts it with locks that all hosts see (Lustre: -o flock; NFS: -o lock,local_lock=none; BeeGFS: tuneUseGlobalFileLocks = true)"
             }
+            Self::Contended(_) => "run the same command again",
             Self::Missing(_) => "build it first, or check --store",
         };
         Some(hint.to_owned())

@@ -65,9 +65,8 @@ impl Format {
     }
 }
 
-/// The store's path is written unquoted into scripts, flags and search paths, and all
-/// that is in its folders is its own.
-/// Why objects could not run from there.
+/// Why objects could not run from there. The store's path is written unquoted into scripts, flags
+/// and search paths.
 pub(crate) fn flaw_in_path(layout: &Layout) -> Option<String> {
     let objects = layout.objects();
     let text = objects.to_string_lossy();
@@ -85,9 +84,9 @@ pub(crate) fn flaw_in_path(layout: &Layout) -> Option<String> {
 pub(crate) fn check_location(layout: &Layout) -> Result<()> {
     let reason = if let Some(flaw) = flaw_in_path(layout) {
         flaw
-    } else if let Some(taken) = layout.folders().find(|folder| folder.exists()) {
+    } else if let Some(taken) = layout.top_level().find(|folder| folder.exists()) {
         format!(
-            "{} is already there, and garbage collection would empty it",
+            "{} is already there, and a store needs that name for itself",
             taken.display()
         )
     } else {

@@ -32,17 +32,11 @@ impl Layout {
         self.root.join("group")
     }
 
-    /// Those that garbage collection removes things from.
-    pub(crate) fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        [
-            self.objects(),
-            self.twins(),
-            self.work(),
-            self.downloads(),
-            self.logs(),
-            self.compiler_caches(),
-        ]
-        .into_iter()
+    /// All that a store makes at its top, but for its `format`.
+    pub(crate) fn top_level(&self) -> impl Iterator<Item = PathBuf> {
+        let names = "compiler-cache downloads generations group index.sqlite jobs last lock \
+            logical logs manifests profiles provenance realisations records releases roots store work";
+        names.split(' ').map(|name| self.root.join(name))
     }
 
     pub fn objects(&self) -> PathBuf {
@@ -209,6 +203,15 @@ impl Layout {
 
     pub(crate) fn link_roots(&self) -> PathBuf {
         self.root.join("roots/links")
+    }
+
+    /// Hard links to the links themselves.
+    pub(crate) fn anchors(&self) -> PathBuf {
+        self.root.join("roots/anchors")
+    }
+
+    pub(crate) fn anchor(&self, id: &ObjectId, inode: u64) -> PathBuf {
+        self.anchors().join(format!("{id}@{inode}"))
     }
 
     /// Pins, and generations that were published as modules.

@@ -10,11 +10,12 @@ pub mod cache;
 #[doc(hidden)]
 pub mod cbor;
 mod checksummed;
-mod claim;
+mod clock;
 mod content;
 #[doc(hidden)]
 pub mod disk;
 mod error;
+mod flush;
 mod format;
 mod gc;
 mod hash;
@@ -38,15 +39,17 @@ mod seal;
 mod secret;
 mod skeleton;
 mod store;
+mod swap;
 mod team;
 mod twin;
 mod verify;
 mod why;
 
 pub use address::{Address, without_credentials};
-pub use claim::{Claim, SlurmJob};
 pub use error::{Advice, Error, IoContext, Result};
-pub use gc::{Collection, Policy, Root, RootKind, Space, Survey};
+pub use gc::{
+    Collection, GenerationSize, Policy, ProfileSize, Root, RootKind, Share, Space, Survey,
+};
 pub use hash::{BuildKey, CheckKey, ContentHash, DerivationHash};
 pub use image::Image;
 pub use layout::Layout;
@@ -61,5 +64,6 @@ pub use profile::{Generation, LockedProfile, Member, Profile, Recipe, Released};
 pub use records::read_json;
 pub use records::{ObjectRecord, Provenance, Realisation, Usage, now};
 pub use relocate::LOGICAL_STORE;
+pub use roots::{Claim, Shell, SlurmJob};
 pub use store::Store;
 pub use verify::{Damage, DamageKind};

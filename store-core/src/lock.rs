@@ -65,16 +65,30 @@ pub(crate) fn lock_byte(
     }
 }
 
-/// With these options of Lustre's and NFS's, a lock is granted without asking the server.
-fn has_local_locks(mounts: &str, device: u64) -> bool {
+/// Whether the mount of a device grants locks without asking its server. `beegfs_clients` are the
+/// settings with which each BeeGFS mount of this host is running.
+fn has_local_locks(mounts: &str, device: u64, beegfs_clients: &[String]) -> bool {
+    // Lustre's and NFS's.
     const LOCAL: [&str; 4] = ["localflock", "nolock", "local_lock=posix", "local_lock=all"];
     let device = format!("{}:{}", libc::major(device), libc::minor(device));
-    let own = mounts
+    let mut own = mounts
         .lines()
         .filter(|line| line.split(' ').nth(2) == Some(&device));
-    own.flat_map(|line| line.rsplit(' ').take(1))
-        .flat_map(|options| options.split(','))
-        .any(|option| LOCAL.contains(&option))
+    own.any(|line| {
+        let mut options = line.rsplit(' ').next().unwrap_or_default().split(',');
+        if !line.contains(" - beegfs ") {
+            return options.any(|option| LOCAL.contains(&option));
+        }
+        let file = options.find_map(|option| option.strip_prefix("cfgFile="));
+        let says = |client: &str, line: &str| client.lines().any(|found| found.trim() == line);
+        let is_its =
+            |client: &&String| file.is_none_or(|it| says(client, &format!("cfgFile = {it}")));
+        let clients: Vec<&String> = beegfs_clients.iter().filter(is_its).collect();
+        clients.is_empty()
+            || !clients
+                .iter()
+                .all(|it| says(it, "tuneUseGlobalFileLocks = 1"))
+    })
 }
 
 impl Store {
@@ -101,7 +115,13 @@ impl Store {
         let root = self.layout.root();
         let device = root.metadata().doing("open", root)?.dev();
         let mounts = fs::read("/proc/self/mountinfo").unwrap_or_default();
-        Ok(has_local_locks(&String::from_utf8_lossy(&mounts), device))
+        let clients = fs::read_dir("/proc/fs/beegfs")
+            .into_iter()
+            .flatten()
+            .flatten();
+        let clients = clients.flat_map(|it| fs::read_to_string(it.path().join("config")));
+        let (mounts, clients) = (String::from_utf8_lossy(&mounts), Vec::from_iter(clients));
+        Ok(has_local_locks(&mounts, device, &clients))
     }
 
     pub(crate) fn takes_locks(&self) -> Result<bool> {
@@ -136,6 +156,21 @@ fn only_the_stores_own_mount_says_whether_locks_are_local() {
 41 1 0:51 / /apps rw shared:7 - nfs server:/apps rw,nolock,local_lock=all
 42 1 1273:181606 / /scratch rw - lustre mds@o2ib:/fs rw,localflock,lazystatfs";
     let devices = [(0, 50), (0, 51), (1273, 181_606), (8, 1)];
-    let local = devices.map(|(major, minor)| has_local_locks(mounts, libc::makedev(major, minor)));
+    let local =
+        devices.map(|(major, minor)| has_local_locks(mounts, libc::makedev(major, minor), &[]));
     assert_eq!(local, [false, true, true, false]);
+}
+
+#[test]
+fn beegfs_locks_are_local_unless_the_mounts_own_client_says_otherwise() {
+    let mount = "50 1 0:60 / /b rw shared:9 - beegfs beegfs_nodev rw,cfgFile=/etc/b.conf";
+    let is_local = |clients: &[(&str, u8)]| {
+        let settings = clients.iter().map(|(file, global)| {
+            format!("cfgFile = /etc/{file}.conf\ntuneUseGlobalFileLocks = {global}\n")
+        });
+        has_local_locks(mount, libc::makedev(0, 60), &Vec::from_iter(settings))
+    };
+    assert!(is_local(&[]));
+    assert!(is_local(&[("a", 1), ("b", 0)]));
+    assert!(!is_local(&[("a", 0), ("b", 1)]));
 }

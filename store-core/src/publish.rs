@@ -181,8 +181,7 @@ impl Store {
             disk::set_mode(&place, mode)?;
         }
         if manifest.entries.len() > FEW_ENTRIES {
-            let stage_file = fs::File::open(stage).doing("flush", stage)?;
-            return nix::unistd::syncfs(stage_file).doing("flush", stage);
+            return disk::flush_tree(stage);
         }
         let entries = manifest.entries.iter().rev();
         entries

@@ -55,6 +55,22 @@ impl Store {
         self.path(id).symlink_metadata().is_ok()
     }
 
+    /// Makes this host forget which objects and records it found missing. NFS remembers that
+    /// until it sees their folder change, and opening a folder makes it ask.
+    pub fn look_again(&self) {
+        let records = self.layout.record_folders().into_iter();
+        for folder in records.chain([self.layout.objects()]) {
+            // Each above it too, since a folder itself may have been missing.
+            let inside = folder
+                .ancestors()
+                .take_while(|it| it.starts_with(self.layout.root()));
+            Vec::from_iter(inside)
+                .iter()
+                .rev()
+                .for_each(|it| drop(fs::read_dir(it)));
+        }
+    }
+
     pub fn objects(&self) -> Result<BTreeSet<ObjectId>> {
         let names = disk::names_in(&self.layout.objects())?;
         Ok(names.iter().flat_map(|name| name.parse()).collect())

@@ -121,7 +121,7 @@ impl Replay {
 
     pub fn catch_up(&mut self, listener: Listener<'_>) {
         let mut new = Vec::new();
-        // There is no file until the job starts.
+        // What cannot be read now is read the next time.
         let _ = File::open(&self.path).and_then(|mut file| {
             file.seek(SeekFrom::Start(self.read))?;
             file.read_to_end(&mut new)

@@ -12,13 +12,23 @@ mod submit;
 use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
 
 use crate::error::{Error, Result};
 pub use journal::{Ending, Journal};
 pub use nodes::{Node, nodes};
-pub use queue::{cluster, has_ended, hides_jobs, present_jobs, requeue};
-pub use submission::{JobState, Submission, Submitted};
+pub use queue::{cluster, ended_jobs, has_ended, hides_jobs, present_jobs, requeue};
+pub use submission::{FILE_PATIENCE, JobState, Submission, Submitted};
+
+/// Twice as long as Slurm's commands wait for a message by default.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// A site's filters can make a submission slow.
+const SBATCH_PATIENCE: Duration = Duration::from_secs(60);
 
 /// How a site wants its jobs submitted.
 #[derive(Clone, Debug, Default)]
@@ -136,6 +146,33 @@ pub fn not_started(program: &'static str, error: &std::io::Error) -> Error {
     }
 }
 
+/// Runs one of Slurm's commands on `input`, and ends it if it has not finished within `limit`.
+pub fn output_within(
+    program: &'static str,
+    command: &mut Command,
+    input: &str,
+    limit: Duration,
+) -> Result<Output> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let child = command.stderr(Stdio::piped()).spawn();
+    let mut child = child.map_err(|error| not_started(program, &error))?;
+    let (pid, input) = (Pid::from_raw(child.id() as i32), input.to_owned());
+    let (sender, finished) = mpsc::channel();
+    // Never joined, since a command that is stuck in the kernel outlasts any signal.
+    std::thread::spawn(move || {
+        // One that refuses its arguments does not read, and says why.
+        let _ = (child.stdin.take()).map(|mut to| to.write_all(input.as_bytes()));
+        sender.send(child.wait_with_output())
+    });
+    let Ok(output) = finished.recv_timeout(limit) else {
+        // With a site's wrapper, the group holds the real command. `srun` leads no group, and
+        // needs a signal that lets it give up its job.
+        let _ = killpg(pid, Signal::SIGKILL).or_else(|_| kill(pid, Signal::SIGTERM));
+        return Err(Error::SlurmSilent { program, limit });
+    };
+    output.map_err(|error| not_started(program, &error))
+}
+
 /// What a command prints, given `input`.
 fn ask(
     program: &'static str,
@@ -143,22 +180,34 @@ fn ask(
     input: &str,
 ) -> Result<String> {
     let mut command = command(program);
-    command.args(arguments).stdin(Stdio::piped());
     // Ctrl-C is for rstore, which must learn the ID of a job in order to cancel it.
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let output = child.spawn().and_then(|mut child| {
-        // One that refuses its arguments does not read, and says why below.
-        let _ = child
-            .stdin
-            .take()
-            .map(|mut to| to.write_all(input.as_bytes()));
-        child.wait_with_output()
-    });
-    let output = output.map_err(|error| not_started(program, &error))?;
+    std::os::unix::process::CommandExt::process_group(command.args(arguments), 0);
+    let limit = if program == "sbatch" {
+        SBATCH_PATIENCE
+    } else {
+        PATIENCE
+    };
+    let output = output_within(program, &mut command, input, limit)?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
         return Err(Error::Slurm { program, said });
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+#[test]
+fn a_command_that_hangs_is_given_up_whether_or_not_it_reads() {
+    let run = |script: &str, input: &str, limit: Duration| {
+        output_within(
+            "squeue",
+            Command::new("sh").args(["-c", script]),
+            input,
+            limit,
+        )
+    };
+    assert_eq!(run("cat", "said", Duration::MAX).unwrap().stdout, b"said");
+    for input in [String::new(), "x".repeat(1 << 20)] {
+        let hung = run("exec sleep 600", &input, Duration::from_millis(20));
+        assert!(matches!(hung, Err(Error::SlurmSilent { .. })));
+    }
 }

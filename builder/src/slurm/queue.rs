@@ -1,5 +1,6 @@
 //! Asking Slurm about jobs. `squeue --json` changes between releases, so this uses `-o`.
 
+use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
 
 use rstore_core::SlurmJob;
@@ -9,19 +10,19 @@ use crate::error::{Error, Result};
 
 /// The cluster that Slurm's commands talk to from this host.
 pub fn cluster() -> Option<String> {
-    setting("ClusterName")
+    setting("ClusterName").ok().flatten()
 }
 
 /// Whether another user's job looks like one that has ended.
-#[doc(hidden)]
 pub fn hides_jobs() -> bool {
-    setting("PrivateData").is_some_and(|kinds| kinds.split(',').any(|kind| kind == "jobs"))
+    let kinds = setting("PrivateData").ok().flatten();
+    kinds.is_some_and(|kinds| kinds.split(',').any(|kind| kind == "jobs"))
 }
 
-fn setting(name: &str) -> Option<String> {
-    let said = ask("scontrol", ["show", "config"], "").ok()?;
-    let value = said.lines().find_map(|line| line.strip_prefix(name))?;
-    Some(value.trim_start_matches([' ', '=']).trim().to_owned())
+fn setting(name: &str) -> Result<Option<String>> {
+    let said = ask("scontrol", ["show", "config"], "")?;
+    let value = said.lines().find_map(|line| line.strip_prefix(name));
+    Ok(value.map(|value| value.trim_start_matches([' ', '=']).trim().to_owned()))
 }
 
 fn squeue(arguments: &[&str]) -> Result<String> {
@@ -54,14 +55,33 @@ pub fn present_jobs() -> Result<Option<SlurmJob>> {
 
 /// True only if Slurm says so: a controller that does not answer ends no job.
 pub fn has_ended(job: &SlurmJob) -> bool {
-    if job.cluster.is_some() && job.cluster != cluster() {
-        return false;
+    ended_jobs()(job)
+}
+
+/// `has_ended` for many jobs, which waits for a silent controller only once.
+pub fn ended_jobs() -> impl Fn(&SlurmJob) -> bool {
+    let (here, is_silent) = (OnceCell::new(), Cell::new(false));
+    move |job| {
+        let note_silence =
+            |error: &Error| is_silent.set(matches!(error, Error::SlurmSilent { .. }));
+        let ask_cluster = || {
+            setting("ClusterName")
+                .inspect_err(note_silence)
+                .ok()
+                .flatten()
+        };
+        let is_here = || job.cluster.is_none() || job.cluster == *here.get_or_init(ask_cluster);
+        !is_silent.get() && is_here() && is_over(job).inspect_err(note_silence).unwrap_or(false)
     }
+}
+
+fn is_over(job: &SlurmJob) -> Result<bool> {
     if job.and_earlier {
         let last: u32 = job.id.parse().unwrap_or(u32::MAX);
-        return present_ids().is_ok_and(|ids| ids.iter().all(|id| *id > last));
+        return Ok(present_ids()?.iter().all(|id| *id > last));
     }
-    squeue(&["-o", "%T", &format!("--jobs={}", job.id)]).is_ok_and(|said| said.trim().is_empty())
+    let said = squeue(&["-o", "%T", &format!("--jobs={}", job.id)])?;
+    Ok(said.trim().is_empty())
 }
 
 /// The state and its reason, for each of these jobs that Slurm still knows.

@@ -24,13 +24,13 @@ const FINAL: [&str; 9] = [
     "PREEMPTED",
     "TIMEOUT",
 ];
-const RECORD_PATIENCE: Duration = Duration::from_secs(90);
+/// How long another host's file may take to appear. NFS remembers a missing name for a minute.
+pub const FILE_PATIENCE: Duration = Duration::from_secs(90);
 const JOURNAL_INTERVAL: Duration = Duration::from_millis(200);
 /// Journals tell of all but a job's death, so the controller is seldom asked.
 const QUEUE_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Submission {
     pub name: StoreName,
     pub created: u64,
@@ -42,7 +42,6 @@ pub struct Submission {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Submitted {
     pub id: String,
     pub derivations: Vec<DerivationHash>,
@@ -64,9 +63,12 @@ impl Submission {
         drop(store.lock(name.as_str(), || ())?);
         // Locks may do nothing here, and another host's file may be slow to appear.
         let started = Instant::now();
-        while Self::read(store, name)?.is_none() && started.elapsed() < RECORD_PATIENCE {
+        while Self::read(store, name)?.is_none() && started.elapsed() < FILE_PATIENCE {
             std::thread::sleep(JOURNAL_INTERVAL);
+            let _ = disk::names_in(&store.layout().submission(name));
         }
+        // An earlier job on this node may have looked for what another node has since built.
+        store.look_again();
         Self::read(store, name)?.ok_or_else(|| Error::NotApplicable {
             name: name.clone(),
             reason: "was not submitted whole; build again".to_owned(),
@@ -78,6 +80,7 @@ impl Submission {
         let names = disk::names_in(&store.layout().submissions())?;
         let names = names.iter().flat_map(|name| name.parse());
         names
+            .filter(|name| store.layout().submission(name).is_dir())
             .filter_map(|name| Self::read(store, &name).transpose())
             .collect()
     }
@@ -89,6 +92,10 @@ impl Submission {
     }
 
     pub(super) fn save(&self, store: &Store) -> Result<()> {
+        // A journal that is there from the start cannot be remembered as missing.
+        for job in &self.jobs {
+            store.open_to_append(&self.journal_file(store, job))?;
+        }
         Ok(store.write_json(&self.folder(store).join(RECORD), self)?)
     }
 
@@ -141,7 +148,7 @@ impl Submission {
     ) -> Vec<JobState> {
         let mut replays = self.replays(store);
         let mut states = vec![JobState::Present("PENDING".into(), String::new()); replays.len()];
-        let mut asked = Instant::now();
+        let (mut asked, mut last_present) = (Instant::now(), Instant::now());
         loop {
             for (replay, state) in replays.iter_mut().zip(&mut states) {
                 replay.catch_up(listener);
@@ -159,7 +166,15 @@ impl Submission {
             }
             let endings: Vec<Ending> = replays.iter().flat_map(|r| r.ending.clone()).collect();
             let is_present = |state: &JobState| matches!(state, JobState::Present(..));
-            if enough(&endings) || !states.iter().any(is_present) {
+            if states.iter().any(is_present) {
+                last_present = Instant::now();
+            }
+            // A job that ended well has written its ending, which this host has yet to see.
+            let is_late = |state: &JobState| {
+                matches!(state, JobState::Stopped(how) if how == "COMPLETED")
+                    && last_present.elapsed() < FILE_PATIENCE
+            };
+            if enough(&endings) || !states.iter().any(|it| is_present(it) || is_late(it)) {
                 replays
                     .iter_mut()
                     .for_each(|replay| replay.abandon(listener));

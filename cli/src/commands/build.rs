@@ -106,6 +106,10 @@ pub fn run(context: &Context, args: Args) -> Result {
             say(format!("{} is reproducible", targets.graph[drv].name));
         }
     }
+    for (target, id) in targets.list.iter().zip(&objects) {
+        // Only advice to `gc`, which a reader of the store cannot give.
+        let _ = target.drv().map(|drv| store.note_wanted(id, drv));
+    }
     for (number, id) in objects.iter().enumerate().filter(|_| !args.no_link) {
         store.link(&link_name(number), id).map_err(|error| {
             CommandError::failed(error).hint(format!(

@@ -28,7 +28,10 @@ enum Shell {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let generation = store.profile(args.which.profile).current()?;
+    let generation = match rstore_core::Shell::reading_output() {
+        Some(shell) => store.activate(&args.which.profile, &shell)?,
+        None => store.profile(args.which.profile).current()?,
+    };
     let settings = settings(&store.path(&generation.object), args.library_path);
     if context.json {
         let (mut set, mut prepend) = (Map::new(), Map::new());

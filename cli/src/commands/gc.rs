@@ -16,13 +16,14 @@ pub struct Args {
     /// Say what would go, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Retire all but N generations of each profile, the current one among them
+    /// Retire all but N generations of each profile: the current one, and the way back from it
     #[arg(long, value_name = "N")]
     keep: Option<usize>,
     /// Retire generations that were replaced this long ago, such as 30d
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
-    /// Retire the oldest generations until the store fits in this size, such as 200G
+    /// Retire the oldest generations until the store fits in this size, such as 200G. Of these three
+    /// flags, each that is given must allow a generation to go
     #[arg(long, value_name = "SIZE")]
     max_size: Option<ByteSize>,
     /// Also remove what only building needs: stage 1, the bootstrap, sources, unfinished builds
@@ -35,10 +36,11 @@ pub struct Args {
 
 /// What the site's settings and Slurm say, before any flag.
 pub fn site_policy(context: &Context) -> Policy<'static> {
-    let mut policy = Policy::default();
-    policy.grace = context.config.grace;
-    policy.job_has_ended = &slurm::has_ended;
-    policy
+    Policy {
+        grace: context.config.grace,
+        job_has_ended: Box::new(slurm::ended_jobs()),
+        ..Policy::default()
+    }
 }
 
 pub fn run(context: &Context, args: Args) -> Result {
@@ -82,7 +84,7 @@ pub fn run(context: &Context, args: Args) -> Result {
         && left > limit
     {
         say(format!(
-            "note: roots still keep {}; see `rstore du`",
+            "note: roots still keep {}, which is over --max-size; see `rstore du`",
             size(left)
         ));
     }

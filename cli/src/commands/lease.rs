@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use rstore_builder::slurm;
-use rstore_core::{Claim, SlurmJob, now};
+use rstore_core::{Claim, SlurmJob};
 use serde_json::json;
 
 use crate::context::Context;
@@ -53,7 +53,8 @@ pub fn run(context: &Context, args: Args) -> Result {
         Some(number) => profile.generation(number)?,
         None => profile.current()?,
     };
-    let until = args.time.map(|time| now().saturating_add(time.as_secs()));
+    let now = store.now()?;
+    let until = args.time.map(|time| now.saturating_add(time.as_secs()));
     let (claim, end) = match args.job.clone() {
         Some(mut job) => {
             let id = &job.id;
@@ -65,7 +66,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             }
             let mut end = format!("job {id} ends");
             if slurm::hides_jobs() {
-                let week = now() + 7 * 24 * 3600;
+                let week = now + 7 * 24 * 3600;
                 store.claim(&generation.object, &Claim::Lease(week))?;
                 end = format!(
                     "{}, since Slurm may hide the job from the collector; --for holds it longer",

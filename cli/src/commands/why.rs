@@ -1,9 +1,11 @@
+use std::collections::BTreeSet;
+
 use rstore_core::ObjectId;
 use serde_json::json;
 
 use crate::context::Context;
 use crate::error::{CommandError, Result};
-use crate::output::{print, print_json};
+use crate::output::{joined, print, print_json};
 use crate::target::Targets;
 
 const FILES_SHOWN: usize = 3;
@@ -18,26 +20,34 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let object = |typed: &String| -> Result<ObjectId> {
-        let targets = Targets::resolve(context, &store, std::slice::from_ref(typed))?;
-        Ok(targets.objects(context, &store)?.remove(0))
+    let resolve = |typed: &String| Targets::resolve(context, &store, std::slice::from_ref(typed));
+    let object = |targets: &Targets| -> Result<ObjectId> {
+        let id = targets.objects(context, &store)?.remove(0);
+        // A mistyped hash has no record.
+        Ok(store.object_record(&id)?.id)
     };
-    let top = object(&args.target)?;
+    let targets = resolve(&args.target)?;
+    let top = object(&targets)?;
     let is_target =
         args.dependency.contains(['#', '/']) || args.dependency.parse::<ObjectId>().is_ok();
-    let exact = is_target.then(|| object(&args.dependency)).transpose()?;
+    let exact = is_target
+        .then(|| object(&resolve(&args.dependency)?))
+        .transpose()?;
     let is_sought = |id: &ObjectId| {
         exact
             .as_ref()
             .map_or(id.name.as_str() == args.dependency, |exact| exact == id)
     };
-    let chain = store.chain(&top, is_sought)?.ok_or_else(|| {
-        CommandError::failed(format!(
-            "{} does not need {} at run time",
-            args.target, args.dependency
-        ))
-        .hint("`rstore info` lists its closure, and `rstore graph` what it is built from")
-    })?;
+    let Some(chain) = store.chain(&top, is_sought)? else {
+        let mut inputs = targets.graph.in_order(&targets.derivations()).into_iter();
+        let is_known = exact.is_some()
+            || inputs.any(|drv| targets.graph[drv].name.as_str() == args.dependency)
+            || store.objects()?.iter().any(is_sought);
+        return Err(match is_known {
+            true => not_needed(&args),
+            false => unknown(&args, &store.closure([&top])?),
+        });
+    };
     let mut links = Vec::new();
     for pair in chain.windows(2) {
         let files = store.mentions(&pair[0], &pair[1])?;
@@ -65,4 +75,19 @@ pub fn run(context: &Context, args: Args) -> Result {
         }
     }
     Ok(())
+}
+
+fn not_needed(args: &Args) -> CommandError {
+    let Args { target, dependency } = args;
+    CommandError::failed(format!("{target} does not need {dependency} at run time"))
+        .hint("`rstore info` lists its closure, and `rstore graph` what it is built from")
+}
+
+fn unknown(args: &Args, closure: &BTreeSet<ObjectId>) -> CommandError {
+    let Args { target, dependency } = args;
+    let names: BTreeSet<_> = closure.iter().map(|id| &id.name).collect();
+    CommandError::wrong_request(format!(
+        "nothing in the store, or that {target} is built from, is named {dependency:?}"
+    ))
+    .hint(format!("its closure holds: {}", joined(names, ", ")))
 }

@@ -1,9 +1,12 @@
 //! Garbage collection. It runs beside builds, and removes an object whole or not at all.
 
+mod links;
 mod litter;
 mod processes;
+mod reach;
 mod retire;
 mod roots;
+mod sizes;
 mod survey;
 
 use std::collections::{BTreeSet, HashMap};
@@ -15,20 +18,22 @@ use std::time::Duration;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use crate::clock::is_older;
 use crate::lock::{Access, Outcome};
 use crate::roots::COLLECTION_LOCK;
 use crate::{Error, IoContext, Lock, ObjectId, Result, SlurmJob, Store, StoreName, disk};
 pub use roots::{Root, RootKind};
+pub use sizes::{GenerationSize, ProfileSize, Share};
 pub use survey::Survey;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// How long an unfinished build waits for someone to go on with it.
 const STALE_AFTER: Duration = DAY.saturating_mul(7);
 
-/// What to give up, beyond what no root keeps. By default, nothing.
-#[non_exhaustive]
+/// What to give up, beyond what no root keeps. By default, nothing. A generation is retired only
+/// if each of `keep`, `older_than` and `max_size` that is given allows it.
 pub struct Policy<'a> {
-    /// Generations to keep in each profile, the current one among them.
+    /// Generations to keep in each profile: the current one, and those that rolling back leads to.
     pub keep: Option<usize>,
     pub older_than: Option<Duration>,
     /// Retire the oldest generations until what is left fits in this many bytes.
@@ -37,7 +42,7 @@ pub struct Policy<'a> {
     pub grace: Duration,
     /// Give up what was needed only to build the live objects.
     pub build_inputs: bool,
-    pub job_has_ended: &'a dyn Fn(&SlurmJob) -> bool,
+    pub job_has_ended: Box<dyn Fn(&SlurmJob) -> bool + 'a>,
 }
 
 impl Default for Policy<'_> {
@@ -48,31 +53,24 @@ impl Default for Policy<'_> {
             max_size: None,
             grace: Duration::ZERO,
             build_inputs: false,
-            job_has_ended: &|_| false,
+            job_has_ended: Box::new(|_| false),
         }
     }
 }
 
 impl Policy<'_> {
-    fn is_stale(&self, file: &Path) -> bool {
-        self.build_inputs || is_older(file, self.older_than.unwrap_or(STALE_AFTER))
+    fn is_stale(&self, file: &Path, now: u64) -> bool {
+        self.build_inputs || is_older(file, self.older_than.unwrap_or(STALE_AFTER), now)
     }
 }
 
-fn is_older(file: &Path, limit: Duration) -> bool {
-    let written = file.metadata().and_then(|found| found.modified());
-    written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age >= limit))
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Space {
     pub bytes: u64,
     pub inodes: u64,
 }
 
 /// What a collection removes.
-#[non_exhaustive]
 pub struct Collection<'a> {
     pub retired: Vec<(StoreName, u32)>,
     /// Each before all that it refers to.
@@ -86,10 +84,17 @@ pub struct Collection<'a> {
 impl Store {
     /// What `collect` would remove now. Writes nothing.
     pub fn plan_collection(&self, policy: &Policy<'_>) -> Result<Collection<'_>> {
-        let mut survey = self.survey(policy)?;
+        self.plan_from(self.survey(policy)?, policy)
+    }
+
+    fn plan_from<'a>(&self, mut survey: Survey<'a>, policy: &Policy<'_>) -> Result<Collection<'a>> {
         let retired = survey.retire(policy)?;
         let live = survey.reach(&survey.roots)?;
-        let dead = survey.objects.iter().filter(|id| !live.contains_key(id));
+        // Both come before an object does, so a folder with neither is someone's copy.
+        let is_ours = |id: &&ObjectId| {
+            self.layout.object_record(id).exists() || self.layout.manifest(id).exists()
+        };
+        let dead = survey.objects.difference(&live).filter(is_ours);
         let objects = self.referrers_first(dead.cloned().collect());
         let litter = survey.litter(policy, &live, &objects)?;
         let trees = objects.iter().flat_map(|id| self.parts_of(id));
@@ -110,8 +115,10 @@ impl Store {
         policy: &Policy<'_>,
         decided: impl FnOnce(&Collection<'_>),
     ) -> Result<(Collection<'_>, Vec<PathBuf>)> {
+        let ended_jobs = self.ended_jobs(policy)?;
         let lock = self.stop_new_roots()?;
-        let mut collection = self.plan_collection(policy)?;
+        let survey = self.survey_at(policy, self.now()?, &ended_jobs)?;
+        let mut collection = self.plan_from(survey, policy)?;
         decided(&collection);
         // Nothing below makes a file, so it works on a full disk.
         for (profile, number) in &collection.retired {

@@ -1,77 +1,103 @@
 //! Choosing the generations to retire.
 
-use super::survey::generation_name;
-use super::{Policy, RootKind, Survey};
-use crate::{Generation, ObjectId, Result, StoreName, now};
+use std::collections::HashSet;
+
+use super::survey::{SurveyedProfile, generation_name};
+use super::{Policy, Root, RootKind, Survey};
+use crate::{Generation, ObjectId, Result, StoreName};
+
+struct Candidate {
+    /// Whether it is the one that a step back would lead to. Those go last.
+    is_next: bool,
+    idle_since: u64,
+    profile: StoreName,
+    number: u32,
+}
 
 impl Survey<'_> {
-    /// Takes the generations that `policy` gives up off the roots, and returns them.
+    /// Takes the generations that `policy` gives up off the roots, and returns them. One goes
+    /// only if every limit that is given allows it.
     pub(super) fn retire(&mut self, policy: &Policy<'_>) -> Result<Vec<(StoreName, u32)>> {
-        let idle_for = |generation: &Generation| {
-            now().saturating_sub(generation.replaced.unwrap_or(generation.created))
-        };
-        let mut candidates = self.generations.clone();
-        candidates.retain(|(profile, generation, is_current)| {
-            let in_grace = idle_for(generation) < policy.grace.as_secs();
-            !is_current && !in_grace && !self.is_in_use(profile, generation)
-        });
-        let is_unwanted = |profile: &StoreName, generation: &Generation| {
-            let ahead = self.generations.iter().filter(|(name, other, is_current)| {
-                name == profile && (*is_current || other.number > generation.number)
-            });
-            let verdicts = [
-                policy.keep.map(|keep| ahead.count() >= keep),
-                policy
-                    .older_than
-                    .map(|age| idle_for(generation) >= age.as_secs()),
-            ];
-            verdicts.contains(&Some(true)) && !verdicts.contains(&Some(false))
-        };
-        // The unwanted first, so that no other goes for the size that they take.
-        let mut queue: Vec<_> = candidates
-            .into_iter()
-            .map(|(profile, generation, _)| {
-                (!is_unwanted(&profile, &generation), profile, generation)
-            })
-            .collect();
-        queue.sort_by_key(|(wanted, _, generation)| (*wanted, generation.created));
-
-        let mut retired = Vec::new();
-        for (wanted, profile, generation) in queue {
-            let fits = |limit: u64| self.size_kept_by(|_| true).map(|size| size <= limit);
-            if wanted && policy.max_size.map_or(Ok(true), fits)? {
-                break;
-            }
-            let name = generation_name(&profile, &generation);
-            self.roots
-                .retain(|root| root.kind != RootKind::Generation || root.name != name);
-            retired.push((profile, generation.number));
+        if policy.keep.is_none() && policy.older_than.is_none() && policy.max_size.is_none() {
+            return Ok(Vec::new());
         }
+        let mut queue = Vec::new();
+        for profile in &self.profiles {
+            queue.extend(self.candidates(profile, policy)?);
+        }
+        queue.sort_by_key(|it| (it.is_next, it.idle_since, it.number));
+        let is_outside = |going: &[Candidate]| {
+            let names = going
+                .iter()
+                .map(|it| generation_name(&it.profile, it.number));
+            let names: HashSet<String> = names.collect();
+            move |root: &Root| root.kind != RootKind::Generation || !names.contains(&root.name)
+        };
+        if let Some(limit) = policy.max_size {
+            let (mut too_few, mut enough) = (0, queue.len());
+            while too_few < enough {
+                let middle = too_few.midpoint(enough);
+                match self.size_kept_by(is_outside(&queue[..middle]))? <= limit {
+                    true => enough = middle,
+                    false => too_few = middle + 1,
+                }
+            }
+            queue.truncate(enough);
+        }
+        self.roots.retain(is_outside(&queue));
+        let mut retired: Vec<_> = queue
+            .into_iter()
+            .map(|it| (it.profile, it.number))
+            .collect();
+        retired.sort();
         Ok(retired)
     }
 
-    /// Whether a module, a lease or a program holds it, or holds a member that the profile
-    /// has since given up.
-    fn is_in_use(&self, profile: &StoreName, generation: &Generation) -> bool {
-        let current = self
-            .generations
-            .iter()
-            .find(|(name, _, is_current)| name == profile && *is_current);
-        let is_given_up = |id: &&ObjectId| {
-            current.is_none_or(|(_, now, _)| {
-                now.object != **id && now.members.iter().all(|member| member.object != **id)
+    fn candidates(&self, profile: &SurveyedProfile, policy: &Policy<'_>) -> Result<Vec<Candidate>> {
+        let current = profile.current.as_ref();
+        // The most wanted first: the current one, where undoing and rolling back lead, the newest.
+        let mut order: Vec<u32> = Vec::new();
+        if let Some(current) = current {
+            order.push(current.number);
+            order.extend(
+                current
+                    .release
+                    .as_ref()
+                    .and_then(|release| release.previous),
+            );
+            order.extend(self.store.profile(profile.name.clone()).way_back(current)?);
+        }
+        let mut ranked: Vec<&Generation> = profile.generations.iter().rev().collect();
+        let place = |number: u32| order.iter().position(|it| *it == number);
+        ranked.sort_by_cached_key(|it| place(it.number).unwrap_or(usize::MAX));
+
+        let users = [RootKind::Module, RootKind::Lease, RootKind::Process];
+        let users = self.roots.iter().filter(|root| users.contains(&root.kind));
+        let used: HashSet<&ObjectId> = users.flat_map(|root| &root.objects).collect();
+        let kept_anyway: HashSet<&ObjectId> = current.into_iter().flat_map(parts).collect();
+        let least_age = policy.older_than.unwrap_or_default().max(policy.grace);
+        let ranked = ranked
+            .into_iter()
+            .enumerate()
+            .skip(policy.keep.unwrap_or(0));
+        let candidates = ranked.filter_map(|(rank, generation)| {
+            let idle_since = generation.replaced.unwrap_or(generation.created);
+            let stays = current.is_some_and(|current| current.number == generation.number)
+                || self.now.saturating_sub(idle_since) < least_age.as_secs()
+                || parts(generation).any(|id| used.contains(id) && !kept_anyway.contains(id));
+            (!stays).then(|| Candidate {
+                is_next: rank == 1,
+                idle_since,
+                profile: profile.name.clone(),
+                number: generation.number,
             })
-        };
-        let members = generation.members.iter().map(|member| &member.object);
-        let own: Vec<&ObjectId> = members
-            .chain([&generation.object])
-            .filter(is_given_up)
-            .collect();
-        self.roots.iter().any(|root| {
-            matches!(
-                root.kind,
-                RootKind::Module | RootKind::Lease | RootKind::Process
-            ) && own.iter().any(|id| root.objects.contains(id))
-        })
+        });
+        Ok(candidates.collect())
     }
+}
+
+/// What a module, a lease or a program may hold of a generation.
+fn parts(generation: &Generation) -> impl Iterator<Item = &ObjectId> {
+    let members = generation.members.iter().map(|member| &member.object);
+    members.chain([&generation.object])
 }

@@ -2,17 +2,23 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use super::Policy;
+use super::litter::is_hex;
+use super::{DAY, Policy};
+use crate::clock::is_older;
 use crate::lock::{self, Access, Outcome};
-use crate::{Claim, Error, IoContext, ObjectId, Result, SlurmJob, Store, disk, now, roots};
+use crate::{
+    BuildKey, Claim, DerivationHash, Error, IoContext, ObjectId, Result, SlurmJob, Store, disk,
+};
+
+/// How long a shell's lease lasts for a collector that cannot see the shell.
+const UNSEEN_SHELL: Duration = DAY.saturating_mul(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum RootKind {
     Generation,
     Module,
@@ -30,7 +36,6 @@ impl std::fmt::Display for RootKind {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Root {
     pub kind: RootKind,
     pub name: String,
@@ -38,7 +43,11 @@ pub struct Root {
     pub owner: Option<u32>,
     /// When a lease ends.
     pub until: Option<u64>,
+    /// The derivations as whose outputs it keeps objects, where it knows.
+    pub(super) derivations: Vec<(ObjectId, DerivationHash)>,
     pub(super) file: Option<PathBuf>,
+    /// The second file of a link.
+    pub(super) anchor: Option<PathBuf>,
     /// It keeps nothing any more, and its file is litter.
     pub(super) ended: bool,
 }
@@ -51,12 +60,19 @@ impl Root {
             objects,
             owner: None,
             until: None,
+            derivations: Vec::new(),
             file: None,
+            anchor: None,
             ended: false,
         }
     }
 
-    fn in_file(kind: RootKind, name: String, objects: BTreeSet<ObjectId>, file: PathBuf) -> Self {
+    pub(super) fn in_file(
+        kind: RootKind,
+        name: String,
+        objects: BTreeSet<ObjectId>,
+        file: PathBuf,
+    ) -> Self {
         Self {
             owner: file.symlink_metadata().ok().map(|found| found.uid()),
             file: Some(file),
@@ -75,79 +91,77 @@ impl Root {
 }
 
 /// The files in a folder that are named `OBJECT@…`.
-fn named_files(folder: &Path) -> Result<Vec<(String, ObjectId)>> {
-    let with_object = |name: String| Some((name.clone(), name.split_once('@')?.0.parse().ok()?));
-    Ok(disk::names_in(folder)?
-        .into_iter()
-        .filter_map(with_object)
-        .collect())
+pub(super) fn named_files(folder: &Path) -> Result<Vec<(PathBuf, ObjectId)>> {
+    let with_object =
+        |name: String| Some((folder.join(&name), name.split_once('@')?.0.parse().ok()?));
+    let names = disk::names_in(folder)?.into_iter();
+    Ok(names.filter_map(with_object).collect())
 }
 
 /// A list that cannot be read stops the collection, since it might name anything.
 fn listed_objects(file: &Path) -> Result<BTreeSet<ObjectId>> {
-    let text = disk::if_present(fs::read_to_string(file)).doing("read", file)?;
-    Ok(text
-        .unwrap_or_default()
+    let bytes = disk::if_present(fs::read(file)).doing("read", file)?;
+    let bytes = bytes.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&bytes)
         .lines()
         .flat_map(str::parse)
         .collect())
 }
 
 impl Store {
-    pub(super) fn filed_roots(&self, policy: &Policy<'_>) -> Result<Vec<Root>> {
+    /// The leases' jobs that are over. Slurm may be slow, so it is asked before any lock is taken.
+    pub(super) fn ended_jobs(&self, policy: &Policy<'_>) -> Result<BTreeSet<SlurmJob>> {
+        let leases = named_files(&self.layout.leases())?.into_iter();
+        let jobs = leases.filter_map(|(file, _)| match Claim::read(&file)? {
+            Claim::Job(job) => Some(job),
+            _ => None,
+        });
+        let mut jobs: BTreeSet<SlurmJob> = jobs.collect();
+        jobs.retain(|job| (policy.job_has_ended)(job));
+        Ok(jobs)
+    }
+
+    pub(super) fn filed_roots(
+        &self,
+        policy: &Policy<'_>,
+        now: u64,
+        ended_jobs: &BTreeSet<SlurmJob>,
+    ) -> Result<Vec<Root>> {
         let mut found = self.link_roots()?;
-        found.extend(self.claim_roots(policy.job_has_ended)?);
+        found.extend(self.claim_roots(now, ended_jobs)?);
         found.extend(self.running_roots()?);
-        found.extend(self.unfinished_roots(policy)?);
+        found.extend(self.unfinished_roots(policy, now)?);
         Ok(found)
     }
 
-    fn link_roots(&self) -> Result<Vec<Root>> {
-        let folder = self.layout.link_roots();
-        let this_host = format!("@{}", roots::host());
-        let root = |(name, id): (String, ObjectId)| {
-            let link = fs::read_link(folder.join(&name)).unwrap_or_default();
-            let ended = match fs::read_link(&link) {
-                Ok(target) => target != self.path(&id),
-                // Another host's link may be on a disk that this one lacks.
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    link.is_absolute() && name.ends_with(&this_host)
-                }
-                Err(error) => error.kind() == ErrorKind::InvalidInput,
-            };
-            let shown = link.display().to_string();
-            Root {
-                ended,
-                ..Root::in_file(RootKind::Link, shown, [id].into(), folder.join(name))
-            }
-        };
-        Ok(named_files(&folder)?.into_iter().map(root).collect())
-    }
-
-    fn claim_roots(&self, job_has_ended: &dyn Fn(&SlurmJob) -> bool) -> Result<Vec<Root>> {
+    fn claim_roots(&self, now: u64, ended_jobs: &BTreeSet<SlurmJob>) -> Result<Vec<Root>> {
         let mut found = Vec::new();
         for (folder, kind) in [
             (self.layout.claims(), RootKind::Pin),
             (self.layout.leases(), RootKind::Lease),
         ] {
-            for (name, id) in named_files(&folder)? {
-                let file = folder.join(&name);
-                let claim = Claim::read(&file);
-                let mut root = Root::in_file(kind, id.name.to_string(), [id].into(), file);
-                match claim {
+            for (file, id) in named_files(&folder)? {
+                let mut root = Root::in_file(kind, id.name.to_string(), [id].into(), file.clone());
+                match Claim::read(&file) {
                     Some(Claim::Module(module)) if kind == RootKind::Pin => {
                         (root.kind, root.name) = (RootKind::Module, module);
                     }
                     Some(Claim::Lease(until)) => {
-                        (root.until, root.ended) = (Some(until), until <= now());
+                        (root.until, root.ended) = (Some(until), until <= now);
                     }
                     Some(Claim::Job(job)) => {
                         let which = if job.and_earlier { "jobs up to" } else { "job" };
                         root.name = format!("{which} {}", job.id.escape_debug());
-                        root.ended = job_has_ended(&job);
+                        root.ended = ended_jobs.contains(&job);
+                    }
+                    Some(Claim::Shell(shell)) => {
+                        root.name = format!("shell {} on {}", shell.pid, shell.host);
+                        root.ended = (shell.has_ended())
+                            .unwrap_or_else(|| is_older(&file, UNSEEN_SHELL, now));
                     }
                     _ => {}
                 }
+                let name = file.file_name().unwrap_or_default();
                 root.ended |= self.layout.dropped_leases().join(name).exists();
                 found.push(root);
             }
@@ -157,7 +171,12 @@ impl Store {
 
     fn running_roots(&self) -> Result<Vec<Root>> {
         let mut found = Vec::new();
-        for name in disk::names_in(&self.layout.process_roots())? {
+        let mut names = disk::names_in(&self.layout.process_roots())?;
+        names.retain(|name| {
+            name.rsplit_once('-')
+                .is_some_and(|(_, random)| is_hex(random, 16))
+        });
+        for name in names {
             let path = self.layout.process_roots().join(&name);
             let Some(file) = disk::if_present(File::open(&path)).doing("read", &path)? else {
                 continue;
@@ -172,14 +191,18 @@ impl Store {
         Ok(found)
     }
 
-    fn unfinished_roots(&self, policy: &Policy<'_>) -> Result<Vec<Root>> {
-        let mut found = Vec::new();
-        for key in disk::names_in(&self.layout.unfinished())? {
-            let file = self.layout.unfinished().join(&key);
-            let is_running = self.take_lock(&key, Access::Shared, false)?.1 == Outcome::Busy;
+    fn unfinished_roots(&self, policy: &Policy<'_>, now: u64) -> Result<Vec<Root>> {
+        let (mut found, owned) = (Vec::new(), self.owned_work(now));
+        for name in disk::names_in(&self.layout.unfinished())? {
+            let Ok(key) = name.parse::<BuildKey>() else {
+                continue;
+            };
+            let file = self.layout.unfinished().join(&name);
+            let is_running = owned.contains(&key)
+                || self.take_lock(&name, Access::Shared, false)?.1 == Outcome::Busy;
             found.push(Root {
-                ended: !is_running && policy.is_stale(&file),
-                ..Root::in_file(RootKind::Build, key, listed_objects(&file)?, file)
+                ended: !is_running && policy.is_stale(&file, now),
+                ..Root::in_file(RootKind::Build, name, listed_objects(&file)?, file)
             });
         }
         Ok(found)
@@ -193,6 +216,9 @@ impl Store {
                 hint: "`rstore gc --keep N` retires generations".to_owned(),
             });
         };
+        root.anchor
+            .iter()
+            .try_for_each(|it| disk::remove_tree(it))?;
         match (disk::remove_tree(file), file.file_name()) {
             // Only its owner may remove a file from the folder that all can write.
             (Err(_), Some(name)) if root.kind == RootKind::Lease => {

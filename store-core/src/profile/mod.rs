@@ -18,7 +18,6 @@ pub use change::LockedProfile;
 pub use release::Released;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Member {
     pub name: StoreName,
     pub object: ObjectId,
@@ -57,7 +56,6 @@ impl Member {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Generation {
     pub number: u32,
     pub object: ObjectId,
@@ -72,6 +70,9 @@ pub struct Generation {
     /// The generation that was current when it was made.
     #[serde(default)]
     pub parent: Option<u32>,
+    /// Where rolling back leads, step by step, as of when it last became current.
+    #[serde(default)]
+    pub way_back: Option<Vec<u32>>,
     /// The release that it is, if it came from one.
     #[serde(default)]
     pub release: Option<Released>,
@@ -94,13 +95,24 @@ impl Store {
     pub fn profiles(&self) -> Result<Vec<Profile<'_>>> {
         let names = disk::names_in(&self.layout.all_generations())?;
         let names = names.iter().flat_map(|name| name.parse());
-        Ok(names.map(|name| self.profile(name)).collect())
+        let profiles = names.map(|name| self.profile(name));
+        Ok(profiles.filter(|profile| !profile.is_stray()).collect())
     }
 }
 
 impl Profile<'_> {
     pub fn name(&self) -> &StoreName {
         &self.name
+    }
+
+    /// Whether it is only someone's file or folder. One that cannot be read may be a profile.
+    fn is_stray(&self) -> bool {
+        let layout = &self.store.layout;
+        let is_empty = || self.numbers().is_ok_and(|numbers| numbers.is_empty());
+        layout.generations(&self.name).is_file()
+            || !layout.profile(&self.name).is_symlink()
+                && !layout.staged(&self.name).exists()
+                && is_empty()
     }
 
     fn link(&self, number: u32) -> PathBuf {
@@ -141,6 +153,26 @@ impl Profile<'_> {
             reason: "it does not lead to a generation".to_owned(),
         };
         target.map(|t| number(t).ok_or_else(damaged)).transpose()
+    }
+
+    pub fn current_if_any(&self) -> Result<Option<Generation>> {
+        let number = self.current_number()?;
+        number.map(|number| self.generation(number)).transpose()
+    }
+
+    /// The generations that rolling back from this one leads to, less the retired ones.
+    pub fn way_back(&self, from: &Generation) -> Result<Vec<u32>> {
+        let mut steps = from.way_back.clone().unwrap_or_default();
+        // The first rstore recorded only what each generation was made from.
+        let mut earlier = from.way_back.is_none().then(|| from.clone());
+        while let Some(Generation { number, parent, .. }) = earlier {
+            let below = parent.filter(|parent| *parent < number);
+            let below = below.unwrap_or(number.saturating_sub(1));
+            earlier = read_json(&self.store.layout.generation_record(&self.name, below))?;
+            steps.extend(earlier.as_ref().map(|_| below));
+        }
+        steps.retain(|number| self.link(*number).is_symlink());
+        Ok(steps)
     }
 
     pub fn current(&self) -> Result<Generation> {

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::{Generation, LockedProfile, Profile};
 use crate::cache::{Prefix, Release};
 use crate::records::read_json;
+use crate::swap::until_swapped;
 use crate::{Error, ObjectId, Result, StoreName};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Released {
     pub name: StoreName,
     pub sequence: u64,
@@ -104,7 +104,7 @@ impl LockedProfile<'_> {
         name: &StoreName,
         sequence: u64,
         command: &str,
-        leaving: impl FnOnce(&Generation) -> Result<()>,
+        leaving: impl Fn(&Generation) -> Result<()>,
     ) -> Result<Generation> {
         let staged = self
             .staged()?
@@ -115,33 +115,33 @@ impl LockedProfile<'_> {
             problem: format!("release {sequence} of {name} is not staged"),
             hint: "roll it out again".to_owned(),
         })?;
-        self.admit_sequence(name, sequence)?;
-        let current = self
-            .current_number()?
-            .map(|number| self.generation(number))
-            .transpose()?;
-        if let Some(current) = &current {
-            if current.is_release(name, sequence) && current.object == prefix.object {
-                return Ok(current.clone());
+        until_swapped(|| {
+            self.admit_sequence(name, sequence)?;
+            let current = self.current_if_any()?;
+            if let Some(current) = &current {
+                if current.is_release(name, sequence) && current.object == prefix.object {
+                    return Ok(current.clone());
+                }
+                leaving(current)?;
             }
-            leaving(current)?;
-        }
-        prefix
-            .objects()
-            .iter()
-            .try_for_each(|id| self.store.hold_usable(id))?;
-        let release = Released {
-            name: name.clone(),
-            sequence,
-            created,
-            // Stepping back from the same bytes under another name would change nothing.
-            previous: current.and_then(|current| match current.release {
-                Some(release) if current.object == prefix.object => release.previous,
-                _ => Some(current.number),
-            }),
-            undone: false,
-        };
-        self.append(prefix.object, prefix.members, command, Some(release))
+            let objects = prefix.objects();
+            objects
+                .iter()
+                .try_for_each(|id| self.store.hold_usable(id))?;
+            let release = Released {
+                name: name.clone(),
+                sequence,
+                created,
+                // Stepping back from the same bytes under another name would change nothing.
+                previous: current.as_ref().and_then(|current| match &current.release {
+                    Some(release) if current.object == prefix.object => release.previous,
+                    _ => Some(current.number),
+                }),
+                undone: false,
+            };
+            let Prefix { object, members } = prefix.clone();
+            self.append(current, object, members, command, Some(release))
+        })
     }
 
     /// Steps back from this release, if the profile is at it.
@@ -149,19 +149,22 @@ impl LockedProfile<'_> {
         &self,
         name: &StoreName,
         sequence: u64,
-        leaving: impl FnOnce(&Generation) -> Result<()>,
+        leaving: impl Fn(&Generation) -> Result<()>,
     ) -> Result<Generation> {
-        let mut current = self.current()?;
-        if !current.is_release(name, sequence) {
-            return Ok(current);
-        }
-        let previous = self.before_release()?;
-        leaving(&current)?;
-        current
-            .release
-            .iter_mut()
-            .for_each(|release| release.undone = true);
-        self.record(&current)?;
-        self.switch(previous.number)
+        until_swapped(|| {
+            let mut current = self.current()?;
+            if !current.is_release(name, sequence) {
+                return Ok(current);
+            }
+            // Asked twice, so that no collection waits for `leaving`, which may wait for Slurm.
+            self.before_release()?;
+            leaving(&current)?;
+            let _no_collection = self.store.pause_collection()?;
+            let previous = self.before_release()?;
+            if let Some(release) = &mut current.release {
+                release.undone = true;
+            }
+            self.step_back(current, previous)
+        })
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::SAY;
 
-fn removed(report: &Value) -> Vec<&str> {
+pub fn removed(report: &Value) -> Vec<&str> {
     let paths = report["removed"].as_array().unwrap().iter();
     let mut names: Vec<&str> = paths
         .map(|path| path.as_str().unwrap().rsplit('-').next().unwrap())
@@ -14,7 +14,7 @@ fn removed(report: &Value) -> Vec<&str> {
     names
 }
 
-fn three_generations() -> Site {
+pub fn three_generations() -> Site {
     let site = Site::new(SAY);
     for word in ["one", "two", "three"] {
         site.rstore(&format!("profile install .#say --set word={word}"))
@@ -23,7 +23,7 @@ fn three_generations() -> Site {
     site
 }
 
-fn retires(site: &Site, flags: &str) -> Value {
+pub fn retires(site: &Site, flags: &str) -> Value {
     site.rstore(&format!("gc --dry-run --json {flags}")).json()["retired"].take()
 }
 

@@ -35,6 +35,7 @@ mod gc;
 mod image;
 mod inspect;
 mod jobs;
+mod keeping;
 mod lock;
 mod module;
 mod profile;

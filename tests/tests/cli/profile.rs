@@ -17,7 +17,7 @@ fn install_replace_remove_and_step_back() {
     assert_eq!(word(), "two\n");
     site.rstore("profile remove other -p p").ok();
     assert!(!site.path("s/profiles/p/share/other").exists());
-    site.rstore("profile switch 2 -p p").ok();
+    site.rstore("profile rollback -p p").ok();
     site.rstore("profile rollback -p p").ok();
     assert_eq!(word(), "one\n");
     site.rstore("profile rollback -p p")
@@ -206,4 +206,25 @@ fn rollback_passes_over_a_generation_that_was_rolled_back() {
          install one; install bad; rstore profile rollback; install three; rstore profile rollback
          rstore run say > said; grep -x one said");
     ran.ok();
+}
+
+#[test]
+fn rollback_undoes_switches_in_either_direction() {
+    let site = crate::gc::three_generations();
+    let step =
+        |command: &str| site.rstore(&format!("profile {command} --json")).json()["number"].take();
+    for (command, number) in [
+        ("switch 1", 1),
+        ("rollback", 3),
+        ("switch 1", 1),
+        ("switch 3", 3),
+        ("switch 3", 3),
+        ("rollback", 1),
+        ("rollback", 2),
+    ] {
+        assert_eq!(step(command), json!(number), "{command}");
+    }
+    site.rstore("profile rollback")
+        .exits(2)
+        .says("nothing before 2");
 }

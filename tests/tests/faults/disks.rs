@@ -1,5 +1,7 @@
 //! File systems that are full, read-only, or without hard links or locks.
 
+use rstore_tests::{Site, tool};
+
 use crate::{FROM, add_shim, site_with_cache};
 
 #[test]
@@ -75,5 +77,46 @@ fn without_hard_links_files_are_copied_and_without_locks_only_collection_refuses
             ran.says("links: 2 ");
             shimmed("rstore gc").exits(1).says("no working locks");
         }
+    }
+}
+
+#[test]
+fn without_locks_no_install_is_lost() {
+    let site = Site::default();
+    add_shim(&site);
+    let script = "for n in {0..6}; do mkdir p$n; echo > p$n/$n; parts[n]=$(rstore add p$n); done
+                  rstore profile install ${parts[0]}; export FAULT=no-locks LD_PRELOAD=$PWD/shim.so
+                  for n in {1..6}; do rstore profile install ${parts[n]} & jobs[n]=$!; done
+                  for job in ${jobs[@]}; do wait $job; done; rstore verify; echo holds $(ls s/profiles/default/).";
+    site.sh(script).ok().says("holds 0 1 2 3 4 5 6.");
+}
+
+#[test]
+fn where_syncfs_is_not_known_to_reach_a_disk_each_file_is_flushed() {
+    let strace = tool("/usr/bin/strace", "strace");
+    let ran = Site::default().sh(&format!(
+        "mkdir many s; for n in {{1..70}}; do echo $n > many/file$n; done
+         unshare -Urm bash -ec 'mount -t ramfs none s; {strace} -fy -e trace=fsync -o trace bash -c \"rstore add many\"'
+         echo flushed $(grep -c /file trace)"
+    ));
+    ran.ok().says("flushed 70");
+}
+
+#[test]
+fn a_wrong_clock_ends_no_lease_no_grace_and_no_unfinished_build() {
+    for days in [400, -400] {
+        let site = site_with_cache(&[]);
+        add_shim(&site);
+        let script = format!(
+            "wrong() {{ FAULT=clock FAULT_DAYS={days} LD_PRELOAD=$PWD/shim.so rstore \"$@\"; }}
+             rstore profile install .#app; wrong lease --for 7d; wrong profile install .#app --set word=two
+             rstore build .#app --set 'word=;false' || true
+             for run in wrong rstore; do
+               test -z \"$($run gc --keep 1 --dry-run; $run gc --keep 1)\"; ls s/work/*-lib
+             done
+             rm s/roots/leases/*; echo 'grace = \"1d\"' > s/config.toml
+             wrong gc --keep 1; rstore gc --keep 1; rstore profile switch 1"
+        );
+        site.sh(&script).ok();
     }
 }

@@ -3,6 +3,7 @@
 // FAULT_AT=N picks the Nth such call. FAULT=kill kills the process before it, and an error's
 // name fails it. After ENOSPC or EDQUOT the disk stays full. FAULT=no-links and
 // FAULT=no-locks act like file systems without those, and FAULT=soft-links like BeeGFS.
+// FAULT=clock moves the host's clock by FAULT_DAYS.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 enum effect { NEEDS_ROOM, NEEDS_NONE };
@@ -100,6 +102,12 @@ int linkat(int a, const char *from, int b, const char *to, int flags) {
   if (is("no-links")) return errno = EPERM, -1;
   if (is("soft-links")) return syscall(SYS_symlink, from, to);
   POINT(NEEDS_ROOM, SYS_linkat, a, from, b, to, flags)
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time) {
+  int result = syscall(SYS_clock_gettime, clock, time);
+  if (clock == CLOCK_REALTIME && is("clock")) time->tv_sec += atol(getenv("FAULT_DAYS")) * 86400;
+  return result;
 }
 
 int fcntl(int fd, int request, ...) {

@@ -1,13 +1,18 @@
-//! Taking roots: what a running rstore holds, and links such as `result`.
+//! Taking roots. Here are those of a running rstore and of an unfinished build.
+
+mod claim;
+mod link;
+mod shell;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::lock::{self, Access};
 use crate::{BuildKey, Error, IoContext, Lock, ObjectId, Result, Store, StoreName, disk};
+pub use claim::{Claim, SlurmJob};
+pub use shell::Shell;
 
 /// Shared by whoever takes a root; exclusive while the collector decides what is dead.
 pub(crate) const COLLECTION_LOCK: &str = "collection";
@@ -65,37 +70,8 @@ impl Store {
         Ok(self.contains(id))
     }
 
-    /// Points `link` at an object, which is then a root for as long as the link says so.
-    pub fn link(&self, link: &Path, id: &ObjectId) -> Result<()> {
-        let link = std::path::absolute(link).doing("find", link)?;
-        if link
-            .symlink_metadata()
-            .is_ok_and(|found| !found.is_symlink())
-        {
-            return Err(std::io::Error::other("it exists and is not a link"))
-                .doing("replace", link);
-        }
-        if !self.hold(id)? {
-            return Err(Error::Missing(id.clone()));
-        }
-        // The name says what to keep, should the collector be unable to read the link.
-        let place = blake3::hash(link.as_os_str().as_bytes()).to_hex();
-        let name = format!("{id}@{}@{}", &place[..8], host());
-        let root = self.layout.link_roots().join(name);
-        // The collector drops a root whose link is missing, so it must see both or neither.
-        let _no_collection = self.pause_collection()?;
-        self.create_parent(&root)?;
-        for (path, target) in [(&root, &link), (&link, &self.path(id))] {
-            if fs::read_link(path).ok().as_ref() != Some(target) {
-                disk::link_atomically(path, target)?;
-            }
-        }
-        Ok(())
-    }
-
     /// Keeps what a build needs to go on, until its checks have passed or it has gone stale.
     /// No collection runs while the lock that is returned lasts.
-    #[doc(hidden)]
     pub fn keep_for_build(&self, key: BuildKey, inputs: &BTreeSet<ObjectId>) -> Result<Lock> {
         let no_collection = self.pause_collection()?;
         let path = self.layout.unfinished().join(key.to_string());
@@ -108,25 +84,21 @@ impl Store {
     }
 
     /// Makes that root outlast a power cut.
-    #[doc(hidden)]
     pub fn flush_build_root(&self, key: BuildKey) -> Result<()> {
         disk::flush(&self.layout.unfinished().join(key.to_string()))?;
         disk::flush(&self.layout.unfinished())
     }
 
-    #[doc(hidden)]
     pub fn unfinished_builds(&self) -> Result<HashSet<BuildKey>> {
         let names = disk::names_in(&self.layout.unfinished())?;
         Ok(names.iter().flat_map(|name| name.parse()).collect())
     }
 
-    #[doc(hidden)]
     pub fn end_build(&self, key: BuildKey) -> Result<()> {
         disk::remove_tree(&self.layout.unfinished().join(key.to_string()))
     }
 
     /// A fresh name in `folder` that the collector leaves alone while this `Store` lives.
-    #[doc(hidden)]
     pub fn temporary_in(&self, folder: &Path) -> Result<PathBuf> {
         let owner = self.with_process_roots(|roots| Ok(roots.name.clone()))?;
         Ok(folder.join(format!(

@@ -8,22 +8,21 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ObjectId, Result, Store, disk};
+use crate::{Error, ObjectId, Result, Shell, Store, disk};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Claim {
     Pin,
     /// As `PROFILE/VERSION`.
     Module(String),
-    /// Until this time, in seconds since 1970.
+    /// Until this time, by `Store::now`.
     Lease(u64),
     Job(SlurmJob),
+    Shell(Shell),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SlurmJob {
     pub id: String,
     pub cluster: Option<String>,
@@ -49,7 +48,7 @@ impl SlurmJob {
 
 impl Claim {
     fn is_lease(&self) -> bool {
-        matches!(self, Self::Lease(_) | Self::Job(_))
+        matches!(self, Self::Lease(_) | Self::Job(_) | Self::Shell(_))
     }
 
     /// Anyone can write a lease's file, so it may be anything.
