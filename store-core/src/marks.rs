@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{BuildKey, ObjectId, Provenance, Realisation, Result, Store};
 
 /// In a realisation's `meta`, since format version 1 refuses a signed record with another field.
-const KEY: &str = "rstore:marks";
+pub(crate) const KEY: &str = "rstore:marks";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -33,7 +33,7 @@ impl Cache {
         if dry_run {
             return self.sweep(keep, grace, SystemTime::now(), &|_| Ok(()));
         }
-        self.in_role(Role::Collect, |presence| {
+        self.in_role(&Role::collection(), |presence| {
             let remove = |file: &str| presence.confirm().and_then(|()| self.remove(file));
             self.sweep(keep, grace, presence.began, &remove)
         })

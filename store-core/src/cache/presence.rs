@@ -1,6 +1,6 @@
-//! Keeping pushes and collections apart, on storage that has no locks.
+//! Keeping collections and each key's pushes apart, on storage that has no locks.
 //!
-//! Each writes a file that says it is at work, and then looks for the other's, so of two that
+//! Each writes a file that says it is at work, and then looks for others', so of two that
 //! start together at least one sees the other. The file is written again every few seconds. One
 //! that a watcher sees stand still is a dead process's, which takes no two clocks to agree.
 
@@ -9,8 +9,8 @@ use std::sync::Mutex;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::Cache;
-use crate::{Error, Result, disk};
+use super::{Cache, SecretKey};
+use crate::{ContentHash, Error, Result, disk};
 
 const FOLDER: &str = "busy";
 const RENEWAL: Duration = Duration::from_secs(10);
@@ -21,18 +21,19 @@ const EXPIRY: Duration = Duration::from_secs(90);
 const LONG_DEAD: Duration = Duration::from_secs(2 * 86_400);
 const TRIES: usize = 3;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
-    Push,
-    Collect,
-}
+/// Those in one role may work at once. Two keys may not, since they share record files.
+pub(super) struct Role(String);
 
 impl Role {
-    fn word(self) -> &'static str {
-        match self {
-            Self::Push => "push",
-            Self::Collect => "collection",
-        }
+    pub fn collection() -> Self {
+        Self("collection".to_owned())
+    }
+
+    pub fn push(key: &SecretKey) -> Self {
+        Self(format!(
+            "push.{}",
+            ContentHash::of(&key.public().to_string())
+        ))
     }
 }
 
@@ -46,10 +47,10 @@ pub(super) struct Presence<'a> {
 }
 
 impl Cache {
-    /// Runs `work` while nothing in the other role does, and again if that has become unsure.
+    /// Runs `work` while nothing in another role does, and again if that has become unsure.
     pub(super) fn in_role<T>(
         &self,
-        role: Role,
+        role: &Role,
         work: impl Fn(&Presence<'_>) -> Result<T>,
     ) -> Result<T> {
         let mut tries = 1;
@@ -74,19 +75,13 @@ impl Cache {
 }
 
 impl<'a> Presence<'a> {
-    fn announce(cache: &'a Cache, role: Role, expiry: Duration) -> Result<Self> {
+    fn announce(cache: &'a Cache, role: &Role, expiry: Duration) -> Result<Self> {
         let mut presence = Self {
             cache,
-            name: format!("{}-{}", role.word(), disk::random_name()),
+            name: format!("{}-{}", role.0, disk::random_name()),
             renewed: Mutex::new(SystemTime::now()),
             began: SystemTime::now(),
         };
-        let other = if role == Role::Push {
-            Role::Collect
-        } else {
-            Role::Push
-        }
-        .word();
         let mut first_seen: HashMap<(String, SystemTime), Instant> = HashMap::new();
         loop {
             presence.renewed = Mutex::new(SystemTime::now());
@@ -94,27 +89,33 @@ impl<'a> Presence<'a> {
             let files = cache.list(FOLDER)?;
             let own = files.iter().find(|file| file.name == presence.name);
             presence.began = own.map_or_else(SystemTime::now, |own| own.written);
-            let (is_first_look, mut must_wait) = (first_seen.is_empty(), false);
-            for file in files.iter().filter(|file| file.name.starts_with(other)) {
+            let (is_first_look, mut last_role) = (first_seen.is_empty(), None);
+            for file in &files {
+                // A name that starts with a dot is a file's on its way in.
+                let other = file.name.split('-').next().unwrap_or_default();
+                if other == role.0 || other.starts_with('.') {
+                    continue;
+                }
                 let seen = first_seen.entry((file.name.clone(), file.written));
                 let is_still = seen.or_insert_with(Instant::now).elapsed() >= expiry;
                 if is_still || file.written + LONG_DEAD < presence.began {
                     // It would only make the next one wait.
                     let _ = cache.remove(&format!("{FOLDER}/{}", file.name));
                 } else {
-                    must_wait = true;
+                    last_role = last_role.max(Some(other));
                 }
             }
-            if !must_wait {
+            let Some(other) = last_role else {
                 return Ok(presence);
-            }
-            // One of the two must give way, or each would wait for the other.
-            if role == Role::Collect {
+            };
+            // All but one must give way, or each would wait for another.
+            if *role.0 < *other {
                 cache.remove(&presence.file())?;
             }
             if is_first_look {
                 cache.tell(format!(
-                    "waiting for a {other} in {}; one that was killed counts for {} seconds",
+                    "waiting for a {} in {}; one that was killed counts for {} seconds",
+                    other.split('.').next().unwrap_or_default(),
                     cache.name,
                     expiry.as_secs()
                 ));
@@ -172,8 +173,9 @@ mod tests {
     }
 
     #[test]
-    fn each_role_waits_for_the_other_and_not_for_its_own() {
-        for (first, second) in [(Role::Push, Role::Collect), (Role::Collect, Role::Push)] {
+    fn each_role_waits_for_any_other_and_not_for_its_own() {
+        let [a, b, c] = &["collection", "push.1", "push.2"].map(|it| Role(it.into()));
+        for (first, second) in [(a, b), (b, a), (b, c), (c, b)] {
             let folder = tempfile::tempdir().unwrap();
             let (say, said) = channel();
             let waiting = say.clone();
@@ -194,15 +196,15 @@ mod tests {
     fn a_file_that_stands_still_is_removed() {
         let folder = tempfile::tempdir().unwrap();
         let cache = cache_in(&folder);
-        cache.put("busy/collection-killed", Vec::new()).unwrap();
-        drop(Presence::announce(&cache, Role::Push, Duration::from_millis(1)).unwrap());
+        cache.put("busy/push.1-killed", Vec::new()).unwrap();
+        drop(Presence::announce(&cache, &Role::collection(), Duration::from_millis(1)).unwrap());
         assert!(cache.list(FOLDER).unwrap().is_empty());
     }
 
     #[test]
     fn work_that_was_suspended_is_done_again() {
         let (folder, runs) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
-        let last = cache_in(&folder).in_role(Role::Push, |presence| {
+        let last = cache_in(&folder).in_role(&Role::collection(), |presence| {
             let run = runs.fetch_add(1, Ordering::Relaxed);
             if run == 0 {
                 *presence.renewed.lock().unwrap() -= LAPSE;

@@ -10,10 +10,8 @@ use super::presence::{Presence, Role};
 use super::signed::{Offer, Record, object_file, pack_file, pushed_file};
 use super::{Cache, FORMAT, SecretKey, VERSION};
 use crate::hash::Digest;
+use crate::marks::KEY as MARKS;
 use crate::{DerivationHash, IoContext, ObjectId, Realisation, Result, Store, cbor};
-
-/// In a realisation's `meta`: how its build was other than plain.
-const MARKS: &str = "rstore:marks";
 
 /// An object to push, as the output of one derivation or else of all that it has served.
 pub type Top = (ObjectId, Option<DerivationHash>);
@@ -33,7 +31,7 @@ impl Cache {
         finish: impl Fn(&Presence<'_>) -> Result<T>,
     ) -> Result<T> {
         self.prepare(store, tops)?;
-        self.in_role(Role::Push, |presence| {
+        self.in_role(&Role::push(key), |presence| {
             self.send(store, tops, key)?;
             for (id, _) in tops {
                 self.put(&pushed_file(id), Vec::new())?;

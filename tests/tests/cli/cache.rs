@@ -320,3 +320,24 @@ fn a_push_waits_for_a_collection() {
     ));
     assert!(ran.ok().stdout.ends_with("\n4\n"));
 }
+
+#[test]
+fn a_fresh_build_replaces_a_caches_record_and_those_who_took_it_follow() {
+    let site = Site::new(
+        r#"
+        lib = make("lib", "cat /proc/sys/kernel/random/uuid > $out/id")
+        return {"lib": lib, "app": make("app", f"ln -s {lib}/id $out")}
+        "#,
+    );
+    let ran = site.sh(&format!(
+        "rstore key generate k; from='--from cache --trust k.public'
+         id() {{ cat $(rstore build .#app --no-link \"$@\")/id; }}
+         rstore {PUSH} --store stale; bad=$(id --store reader $from); test $bad = $(id $from)
+         rstore build .#lib --fresh $from; rstore {PUSH}; good=$(id); test $good != $bad
+         rstore {PUSH} --store stale
+         for store in reader new stale s; do test $good = $(id --store $store $from); done"
+    ));
+    ran.ok()
+        .says("its build record is not sent")
+        .says("a cache has replaced");
+}

@@ -29,7 +29,7 @@ fn a_projects_key_stays_out_of_its_store_releases_and_archives() {
 fn a_password_is_in_no_record_and_no_message() {
     let site = Site::new(
         r#"
-        a = make("a", "echo fetching '%s'" % options.word, variant = options.word, meta = {"from": options.word})
+        a = make("a", "printf %s://%s https me:hu$nothing/sh@127.0.0.1:0/a", meta = {"description": options.word})
         return {"a": a, "b": make("b", "cp %s $out" % download([options.word], "ab" * 32))}
         "#,
     );
