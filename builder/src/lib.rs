@@ -11,6 +11,7 @@ mod download;
 mod error;
 mod event;
 mod execute;
+mod externals;
 mod gather;
 pub mod host;
 mod job;

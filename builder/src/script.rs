@@ -102,6 +102,7 @@ impl Builder<'_> {
                 writable: false,
             });
         }
+        self.mount_externals(job, &mut request)?;
         Ok(request)
     }
 }
@@ -178,6 +179,7 @@ impl Runner<'_> {
         let exit = sandbox.wait();
         self.usage += exit.usage;
         self.share.release();
+        (self.builder).require_same_externals(self.job, &self.request)?;
         if exit.status == 0 && !kills.any_in_own_group() {
             return Ok(());
         }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 use rstore_builder::host;
-use rstore_core::{Advice, Generation, Store, disk};
-use rstore_derivations::GfxSet;
+use rstore_core::{Advice, Generation, ObjectId, Store, disk};
+use rstore_derivations::{ExternalRecord, GfxSet, Standing};
 use serde::Serialize;
 
 use crate::context::variable;
@@ -160,6 +160,33 @@ pub fn gpus(generation: Option<&Generation>) -> Vec<Finding> {
         }
     }
     found
+}
+
+/// Whether the host still has what these objects and their closures were built against.
+pub fn externals(store: &Store, tops: &[ObjectId]) -> Result<Vec<Finding>> {
+    let finding = |Standing {
+                       external,
+                       users,
+                       difference,
+                   }| {
+        let users = joined(BTreeSet::from_iter(users.iter().map(|id| &id.name)), ", ");
+        match difference {
+            None => fine(format!(
+                "the external {external} is unchanged since {users} was built"
+            )),
+            Some(how) => problem(
+                format!("the external {external} has changed since {users} was built: {how}"),
+                format!(
+                    "build or install {users} again, on a host that has the present {}",
+                    external.name
+                ),
+            ),
+        }
+    };
+    Ok(ExternalRecord::standing(store, tops)?
+        .into_iter()
+        .map(finding)
+        .collect())
 }
 
 pub fn building(store: &Store, socket_filter: bool) -> Vec<Finding> {

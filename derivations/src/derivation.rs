@@ -6,7 +6,7 @@ use std::time::Duration;
 use rstore_core::{Address, BuildKey, CheckKey, DerivationHash, ObjectId, StoreName};
 use serde::Serialize;
 
-use crate::{CondaPackage, Conventions, GfxSet, Revision, Sha256, Source, Template};
+use crate::{CondaPackage, Conventions, External, GfxSet, Revision, Sha256, Source, Template};
 
 /// What serialises is what the derivation hash covers.
 #[derive(Debug, Serialize)]
@@ -112,6 +112,13 @@ impl Derivation {
     pub fn as_build(&self) -> Option<&Build> {
         match &self.kind {
             Kind::Build(build) => Some(build),
+            _ => None,
+        }
+    }
+
+    pub fn as_external(&self) -> Option<&External> {
+        match &self.kind {
+            Kind::Source(source) => source.external(),
             _ => None,
         }
     }

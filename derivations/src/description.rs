@@ -24,6 +24,12 @@ impl Graph {
         let by_name = |input: DerivationHash| format!("{{{}}}", self[input].name);
         let mut described = Description::default();
         let sections: Vec<(&str, Vec<(String, String)>)> = match &self[drv].kind {
+            Kind::Source(source) if let Some(external) = source.external() => {
+                let places = external.record.places.iter();
+                let places =
+                    places.map(|(place, hash)| (place.display().to_string(), hash.to_string()));
+                vec![("external", places.collect())]
+            }
             Kind::Source(source) => {
                 vec![("source", vec![("object".into(), source.id.to_string())])]
             }

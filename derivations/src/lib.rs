@@ -10,6 +10,7 @@ mod description;
 mod engine;
 mod error;
 mod eval;
+mod external;
 mod gfx;
 mod gfx_table;
 mod graph;
@@ -28,6 +29,7 @@ pub use description::Description;
 pub use engine::Engine;
 pub use error::{Error, did_you_mean};
 pub use eval::{Definition, Help, OptionValue, Options, Recipes, evaluate};
+pub use external::{External, ExternalRecord, Standing};
 pub use gfx::GfxSet;
 pub use graph::Graph;
 pub use locks::{

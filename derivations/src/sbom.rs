@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rstore_core::DerivationHash;
 use serde_json::{Value, json};
 
-use crate::{Build, CondaPackage, Download, Graph, Kind, Sha256};
+use crate::{Build, CondaPackage, Download, External, Graph, Kind, Sha256};
 
 fn hashes(sha256: Sha256) -> Value {
     json!([{"alg": "SHA-256", "content": sha256.to_string()}])
@@ -22,9 +22,15 @@ fn licences(name: Option<&String>) -> Value {
 }
 
 fn places(download: &Download) -> impl Iterator<Item = Value> {
-    download.urls.iter().map(
-        |url| json!({"type": "source-distribution", "url": url, "hashes": hashes(download.sha256)}),
-    )
+    download.urls.iter().map(|url| match &download.git {
+        // Its SHA-256 is of a tar that only rstore makes.
+        Some(revision) => {
+            json!({"type": "vcs", "url": url, "comment": format!("revision {}", revision.rev())})
+        }
+        None => {
+            json!({"type": "source-distribution", "url": url, "hashes": hashes(download.sha256)})
+        }
+    })
 }
 
 fn conda_component(package: &CondaPackage) -> Value {
@@ -72,6 +78,22 @@ impl Graph {
     fn component(&self, drv: DerivationHash) -> Value {
         let derivation = &self[drv];
         let mut component = match &derivation.kind {
+            Kind::Source(source) if let Some(External { record, .. }) = source.external() => {
+                let places = record
+                    .places
+                    .keys()
+                    .map(|place| property("place", place.display()));
+                let about = [
+                    property("external", record.path.display()),
+                    property("content", record.content()),
+                ];
+                let properties: Value = about.into_iter().chain(places).collect();
+                let mut component = json!({"type": "library", "properties": properties});
+                if let Some(version) = &record.version {
+                    component["version"] = json!(version);
+                }
+                component
+            }
             Kind::Source(source) => {
                 json!({"type": "file", "properties": [property("object", &source.id)]})
             }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::collection::{FROZEN, PINNED};
 use crate::locks::LOCK;
 use crate::project::read_text;
-use crate::{Collection, Pins};
+use crate::{Collection, External, Pins};
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
@@ -22,6 +22,7 @@ pub struct Source {
 enum Content {
     Disk(PathBuf, Manifest),
     Memory(MemoryTree),
+    External(Box<External>),
 }
 
 impl Source {
@@ -47,11 +48,25 @@ impl Source {
         }))
     }
 
+    pub(crate) fn of_external(external: External) -> Self {
+        Self {
+            id: external.listing().id(),
+            content: Content::External(Box::new(external)),
+        }
+    }
+
+    pub(crate) fn external(&self) -> Option<&External> {
+        match &self.content {
+            Content::External(external) => Some(external),
+            _ => None,
+        }
+    }
+
     /// Puts a source that was read from disk into another tree.
     pub(crate) fn graft(&self, tree: &mut MemoryTree, place: &Path) -> Result<()> {
         match &self.content {
             Content::Disk(path, manifest) => tree.graft(place, manifest, path),
-            Content::Memory(_) => Ok(()),
+            Content::Memory(_) | Content::External(_) => Ok(()),
         }
     }
 
@@ -59,6 +74,7 @@ impl Source {
         match &self.content {
             Content::Disk(path, manifest) => store.add(manifest, path),
             Content::Memory(tree) => store.add_tree(tree),
+            Content::External(external) => store.add_tree(&external.listing()),
         }
     }
 }

@@ -170,6 +170,10 @@ fn perform(step: &Step) -> nix::Result<()> {
             None::<&CStr>,
         ),
         Step::Folder(path) => unistd::mkdir(path.as_c_str(), Mode::from_bits_truncate(0o755)),
+        Step::LastingFolder(path) => match unistd::mkdir(path.as_c_str(), Mode::S_IRWXU) {
+            Err(Errno::EEXIST) => Ok(()),
+            other => other,
+        },
         Step::File(path, text) => write_file(path, OFlag::O_CREAT | OFlag::O_EXCL, text),
         Step::Link { target, link } => {
             unistd::symlinkat(target.as_c_str(), nix::fcntl::AT_FDCWD, link.as_c_str())

@@ -27,6 +27,8 @@ pub(super) enum Step {
         flags: MsFlags,
     },
     Folder(CString),
+    /// A folder that an earlier script's sandbox may have left.
+    LastingFolder(CString),
     File(CString, String),
     Link {
         target: CString,
@@ -202,12 +204,23 @@ impl Setup {
     }
 
     fn bind(&mut self, mount: &Mount) -> Result<()> {
+        let inside = PathBuf::from(mount.inside.trim_start_matches('/'));
+        // /tmp is on the host's disk, where scripts write, so no mount points are made deep in it.
+        let in_tmp = inside
+            .ancestors()
+            .find(|it| it.parent() == Some("tmp".as_ref()));
+        if let Some(top) = in_tmp.filter(|top| *top != inside && self.folders.insert(top.into())) {
+            let top = c_string(self.root.join(top))?;
+            self.steps.push(Step::LastingFolder(top.clone()));
+            self.mount(Some(c"tmpfs".into()), top, Some(c"tmpfs"), MsFlags::empty());
+        }
         let target = self.place(&mount.inside)?;
-        self.steps.push(if mount.outside.is_dir() {
-            Step::Folder(target.clone())
-        } else {
-            Step::File(target.clone(), String::new())
+        self.steps.push(match mount.outside.is_dir() {
+            true if in_tmp == Some(&inside) => Step::LastingFolder(target.clone()),
+            true => Step::Folder(target.clone()),
+            false => Step::File(target.clone(), String::new()),
         });
+        self.folders.insert(inside);
         self.mount(
             Some(c_string(&mount.outside)?),
             target.clone(),

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use rstore_core::{Generation, Store, StoreName};
+use rstore_core::{Generation, ObjectId, Store, StoreName};
 use serde_json::json;
 
 use crate::context::{Context, variable};
@@ -20,7 +20,8 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let findings = match args.program {
+    let objects = examined(&store, &args)?;
+    let mut findings = match args.program {
         Some(program) => diagnosis::program(&store, &program)?,
         None => {
             let generation = match args.profile {
@@ -34,6 +35,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             findings
         }
     };
+    findings.extend(diagnosis::externals(&store, &objects)?);
     let problems = findings
         .iter()
         .filter(|finding| finding.hint.is_some())
@@ -52,6 +54,20 @@ pub fn run(context: &Context, args: Args) -> Result {
         0 => Ok(()),
         _ => Err(CommandError::silent(1)),
     }
+}
+
+/// What was named, or else the generation in use, every current one, and this folder's `result`.
+fn examined(store: &Store, args: &Args) -> Result<Vec<ObjectId>> {
+    if let Some(program) = &args.program {
+        return Ok(Vec::from_iter(store.object_at(program)));
+    }
+    if let Some(name) = &args.profile {
+        return Ok(vec![store.profile(name.clone()).current()?.object]);
+    }
+    let profiles = store.profiles()?;
+    let current = profiles.iter().flat_map(|profile| profile.current());
+    let objects = current.chain(in_use(store)?).map(|it| it.object);
+    Ok(objects.chain(store.object_at("result".as_ref())).collect())
 }
 
 fn in_use(store: &Store) -> Result<Option<Generation>> {

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rstore_core::{ObjectId, Provenance};
+use rstore_derivations::ExternalRecord;
 use serde_json::json;
 
 use crate::context::Context;
@@ -31,6 +32,7 @@ pub fn run(context: &Context, args: Args) -> Result {
     let closure_size: u64 = sizes.iter().sum();
     let (provenance, realisations) = (store.provenance(&id)?, store.realisations(&id)?);
     let (usable, marks) = (store.is_usable(&id)?, store.marks(&id)?);
+    let externals = ExternalRecord::below(&store, [&id])?;
 
     if context.json {
         let paths = |ids: &BTreeSet<ObjectId>| -> Vec<PathBuf> {
@@ -44,6 +46,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             "closure_size": closure_size,
             "usable": usable,
             "marks": marks,
+            "externals": externals.keys().collect::<Vec<_>>(),
             "provenance": provenance.values().collect::<Vec<_>>(),
             "derivations": realisations.values().collect::<Vec<_>>(),
         }));
@@ -67,6 +70,9 @@ pub fn run(context: &Context, args: Args) -> Result {
             .map(|provenance| ("made", describe(provenance))),
     );
     rows.extend(marks.iter().map(|mark| ("mark", mark.words().to_owned())));
+    let described =
+        |it: &ExternalRecord| ("external", format!("{it}, with the hash {}", it.content()));
+    rows.extend(externals.keys().map(described));
     for realisation in realisations.values() {
         let variant = realisation
             .variant

@@ -118,7 +118,7 @@ fn realise(
     if !own.iter().all(|drv| graph.contains(*drv)) {
         return Err(
             CommandError::failed("the node's rstore reads the recipes differently")
-                .hint("give the nodes the same rstore, with `rstore` under [slurm] in config.toml"),
+                .hint("give the nodes the same rstore, with `rstore` under [slurm] in config.toml, and the same externals"),
         );
     }
     let builds = own.iter().filter_map(|drv| graph[*drv].as_build());

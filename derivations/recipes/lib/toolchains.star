@@ -88,6 +88,15 @@ echo 'GROUP(-l:libgcc.a AS_NEEDED(-l:libgcc_s.so.1))' > static/libgcc_s.so
         },
     )
 
+# conda-forge's takes the prefix to be two folders above a .pc file, which in lib/x86_64-linux-gnu it is not.
+_PKG_CONFIG_FOR_EXTERNALS = derivation(
+    name = "pkg-config",
+    shell = SHELL,
+    links = LINKS,
+    env = ENV,
+    phases = {"install": "cd $out\nmkdir bin\n" + _command("pkg-config", f"{tools}/bin/pkg-config.bin")},
+)
+
 def toolchain(*, compiler, compilers, strip, cmake, libraries = [], runtimes = [], prefixes = [], env = {}, attributes = {}):
     """What `package` builds with.
 
@@ -115,8 +124,13 @@ def with_theirs(argument, deps):
         fail(f"`{argument}` takes a list of what `package`, `stack`, `conda` or `external` returned, not of names")
     return {str(dep): dep for dep in deps + [below for dep in deps for below in dep.deps]}.values()
 
+def _externals(prefixes):
+    return [prefix for prefix in prefixes if getattr(prefix, "external", False)]
+
 def library_folders(prefixes):
-    return [folder for prefix in prefixes for folder in getattr(prefix, "library_folders", None) or [f"{prefix}/lib"]]
+    """Externals come last, since the host's folders hold other libraries too."""
+    externals = _externals(prefixes)
+    return [f"{prefix}/lib" for prefix in prefixes if prefix not in externals] + [folder for one in externals for folder in one.library_folders]
 
 def _gcc_cmake(deps, _runtime_flags):
     return {
@@ -144,8 +158,9 @@ def variables(toolchain, deps, build_tools, own):
     def below(prefixes, path):
         return [f"{prefix}/{path}" for prefix in prefixes]
 
+    pkg_config = [_PKG_CONFIG_FOR_EXTERNALS] if _externals(deps) else []
     paths = {
-        "PATH": below([toolchain.commands] + build_tools, "bin") + [ENV["PATH"], "/build/bin"] + below(prefixes, "bin"),
+        "PATH": below([toolchain.commands] + build_tools + pkg_config, "bin") + [ENV["PATH"], "/build/bin"] + below(prefixes, "bin"),
         "C_INCLUDE_PATH": below(prefixes, "include"),
         "CPLUS_INCLUDE_PATH": below(prefixes, "include"),
         "CMAKE_PREFIX_PATH": [str(prefix) for prefix in prefixes + build_tools],

@@ -79,10 +79,11 @@ impl Evaluation {
         Ok(recipes.texts.get(file).cloned())
     }
 
-    pub fn add(&self, derivation: Derivation) -> anyhow::Result<Handle> {
+    pub fn add(&self, mut derivation: Derivation) -> anyhow::Result<Handle> {
         let graph = &mut self.recipes.borrow_mut().graph;
         let most = self.limits.derivations;
         ensure!(graph.len() < most, "there are over {most} derivations");
+        super::externals::bind(&mut derivation, graph)?;
         let known = derivation
             .inputs()
             .into_iter()
@@ -97,6 +98,7 @@ impl Evaluation {
             gfx: build.map(|b| b.gfx.targets()).unwrap_or_default(),
             variant: build.map(|b| b.variant.clone()).unwrap_or_default(),
             deps: Default::default(),
+            on_host: None,
             hash: graph.insert(derivation),
         })
     }

@@ -11,6 +11,7 @@ use starlark::starlark_simple_value;
 use starlark::values::dict::AllocDict;
 use starlark::values::{Heap, NoSerialize, StarlarkValue, Value, ValueLike, starlark_value};
 
+use super::externals::OnHost;
 use crate::Template;
 
 /// Putting it into a string makes it an input.
@@ -24,12 +25,18 @@ pub(crate) struct Handle {
     /// Only remembered, for helpers that make dependencies transitive.
     #[allocative(skip)]
     pub deps: Arc<[Handle]>,
+    /// Only an external has this.
+    #[allocative(skip)]
+    pub on_host: Option<Arc<OnHost>>,
 }
 starlark_simple_value!(Handle);
 
 impl fmt::Display for Handle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Template::marker(self.hash))
+        match &self.on_host {
+            Some(on_host) => f.write_str(&on_host.path),
+            None => f.write_str(&Template::marker(self.hash)),
+        }
     }
 }
 
@@ -41,6 +48,11 @@ impl<'v> StarlarkValue<'v> for Handle {
             "gfx" => Some(heap.alloc(self.gfx.clone())),
             "variant" => Some(heap.alloc(AllocDict(self.variant.clone()))),
             "deps" => Some(heap.alloc(self.deps.to_vec())),
+            "external" => Some(heap.alloc(self.on_host.is_some())),
+            "library_folders" => {
+                let folders = self.on_host.as_ref().map(|it| it.library_folders.clone());
+                Some(heap.alloc(folders.unwrap_or_default()))
+            }
             _ => None,
         }
     }

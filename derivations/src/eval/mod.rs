@@ -2,6 +2,7 @@
 
 mod builtins;
 mod evaluation;
+mod externals;
 mod freeze;
 mod handle;
 mod help;
@@ -53,6 +54,7 @@ impl Help {
 fn engine_functions(globals: &mut GlobalsBuilder) {
     builtins::build_functions(globals);
     inputs::input_functions(globals);
+    externals::external_function(globals);
 }
 
 fn globals() -> Globals {

@@ -30,6 +30,7 @@ mod compatibility;
 mod copies;
 mod doctor;
 mod download;
+mod external;
 mod forecast;
 mod gc;
 mod image;

@@ -9,6 +9,7 @@ mod collection;
 mod compiler_cache;
 mod compilers;
 mod environment;
+mod external;
 mod libraries;
 mod package;
 mod reproducible;
@@ -48,6 +49,15 @@ fn downloading(site: &Site, arguments: &str) -> Ran {
     rstore_tests::run(command.envs(std::env::vars().filter(|(name, _)| is_for_downloads(name))))
 }
 
+fn in_lasting_store() -> Site {
+    let mut site = Site::default();
+    let lasting = std::env::temp_dir().join(format!("rstore-sdk-{}", nix::unistd::geteuid()));
+    let store = std::env::var_os("RSTORE_TEST_STORE").map_or(lasting, Into::into);
+    // Tests look for it in the real paths that rstore prints.
+    site.store = store.canonicalize().unwrap_or(store);
+    site
+}
+
 impl Sdk {
     fn new() -> Self {
         Self::with(Box::new(
@@ -63,11 +73,7 @@ impl Sdk {
 
     fn with(turn: Box<dyn Any>) -> Self {
         tool("/usr/bin/g++", "g++");
-        let mut site = Site::default();
-        let lasting = std::env::temp_dir().join(format!("rstore-sdk-{}", nix::unistd::geteuid()));
-        let store = std::env::var_os("RSTORE_TEST_STORE").map_or(lasting, Into::into);
-        // Tests look for it in the real paths that rstore prints.
-        site.store = store.canonicalize().unwrap_or(store);
+        let site = in_lasting_store();
         let recipes = concat!(env!("CARGO_MANIFEST_DIR"), "/../derivations/recipes");
         let copy = r#"cp -r "$0"/{bootstrap/v1,components/*,lib}/checks/* ."#;
         let mut bash = std::process::Command::new("bash");
