@@ -10,7 +10,7 @@ use rstore_core::{ObjectId, Store};
 
 use crate::building::{Building, stop_on_signals};
 use crate::error::{CommandError, Result};
-use crate::output::{command_typed, joined, say};
+use crate::output::{joined, say};
 use crate::progress::Display;
 use crate::slurm::{SbatchFlag, path_flag};
 
@@ -44,7 +44,7 @@ impl Building<'_> {
                 &site,
                 recipes,
                 &arguments,
-                command_typed(),
+                self.targets.command_typed(),
             )
         })?;
         for job in submission.iter().flat_map(|submission| &submission.jobs) {

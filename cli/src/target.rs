@@ -11,7 +11,7 @@ use rstore_derivations::{Graph, Origin, Recipes, evaluate};
 
 use crate::context::Context;
 use crate::error::{CommandError, Result};
-use crate::output::say;
+use crate::output::{command_typed, say};
 
 pub struct Targets {
     pub graph: Graph,
@@ -138,6 +138,14 @@ impl Targets {
             });
         }
         Ok(member)
+    }
+
+    /// This run's command line, for records.
+    pub fn command_typed(&self) -> String {
+        let files = self.files.values();
+        files.fold(command_typed(), |line, recipes| {
+            recipes.without_secrets(&line)
+        })
     }
 
     /// Copies of the targets' recipes in the store, which no edit reaches. Ask before building,

@@ -106,7 +106,7 @@ impl Secrets {
             let stands_alone = |at: &usize| {
                 let (before, after) = (&text[..*at], &text[at + piece.len()..]);
                 (before.is_empty() || before.ends_with(['"', '\'', ':', '=']))
-                    && (after.is_empty() || after.starts_with(['"', '\'', '@', '&', ':']))
+                    && (after.is_empty() || after.starts_with(['"', '\'', '@', '&', ':', ' ']))
             };
             let places = text.rmatch_indices(piece).map(|(at, _)| at);
             for at in Vec::from_iter(places.filter(stands_alone)) {

@@ -182,6 +182,7 @@ impl<'a> Locker<'a> {
             let updates = self.updates(&url);
             let is_due = |it: &LockedSource| updates && (it.branch || self.is_named(&url));
             if project.pins.source(upstream).is_none_or(is_due) && seen.insert((url.clone(), git)) {
+                project.refuse_private_upstream(upstream)?;
                 let (_, found) = self.downloader.discover(self.store, upstream)?;
                 project.pins.record(upstream, found);
             }

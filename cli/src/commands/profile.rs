@@ -80,6 +80,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             let built = targets.list.iter().zip(building.realise()?.0);
             let members = built.map(|(target, output)| targets.member(&store, target, output));
             let members: Vec<Member> = members.collect::<Result<_>>()?;
+            let command = targets.command_typed();
             change(&|profile| profile.install(members.clone(), &command))
         }
         Action::Remove { names } => change(&|profile| profile.remove(names, &command)),

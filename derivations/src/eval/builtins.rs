@@ -25,8 +25,9 @@ type Strings = UnpackDictEntries<String, String>;
 
 #[starlark_module]
 pub(crate) fn build_functions(globals: &mut GlobalsBuilder) {
-    /// Scripts that fill $out in a sandbox. Putting a source or another derivation into one of
-    /// these strings makes it an input. `package` of @rocm//package.star writes them for you.
+    /// Scripts that fill $out in a sandbox. `package` of @rocm//package.star writes them for you.
+    ///
+    /// Putting a source or another derivation into one of these strings makes it an input.
     ///
     /// shell: the program that runs each script, such as SHELL of @rocm//bootstrap.star.
     /// phases: scripts by name, run in order in /build.

@@ -121,6 +121,7 @@ impl Evaluation {
                 &error,
                 &self.limits,
                 &is_users,
+                &self.project,
                 &self.recipes.borrow().graph,
             )
         };

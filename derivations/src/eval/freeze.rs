@@ -78,6 +78,11 @@ impl Recipes {
         Ok(tree)
     }
 
+    /// A command line less the options' values that these recipes use as passwords.
+    pub fn without_secrets(&self, command: &str) -> String {
+        self.secrets().hide(command)
+    }
+
     fn chosen(&self) -> BTreeMap<String, String> {
         let options = self.options.iter();
         options

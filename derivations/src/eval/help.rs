@@ -28,6 +28,7 @@ pub struct Definition {
     /// A function's signature, or a constant as it is written.
     pub code: String,
     pub about: String,
+    pub parameters: Vec<String>,
 }
 
 pub(crate) fn of_file(project: &Project, file: &RecipeFile) -> Result<Help, Error> {
@@ -60,6 +61,9 @@ fn follow(project: &Project, file: &RecipeFile, hops: usize) -> Result<Help, Err
                     def.params.iter().map(|it| written(&module, it.span)),
                 ),
                 about: docstring(&def.body),
+                parameters: (def.params.iter().filter_map(|it| it.ident()))
+                    .map(|name| name.ident.clone())
+                    .collect(),
             }),
             Stmt::Assign(assign) if let AssignTarget::Identifier(name) = &assign.lhs.node => {
                 let passed_on = match &assign.rhs.node {
@@ -69,12 +73,13 @@ fn follow(project: &Project, file: &RecipeFile, hops: usize) -> Result<Help, Err
                 let passed_on = passed_on.and_then(elsewhere).map(|it| Definition {
                     code: it.code.replacen(&it.name, &name.ident, 1),
                     name: name.ident.clone(),
-                    about: it.about,
+                    ..it
                 });
                 definitions.push(passed_on.unwrap_or_else(|| Definition {
                     name: name.ident.clone(),
                     code: written(&module, statement.span),
                     about: String::new(),
+                    parameters: Vec::new(),
                 }));
             }
             _ => {}
@@ -108,6 +113,7 @@ pub(crate) fn of_function(globals: &Globals, name: &str) -> Option<Help> {
         name: name.to_owned(),
         code: signature(name, function.params.fmt_params().map(parameter)),
         about: about.trim().to_owned(),
+        parameters: (function.params.regular_params().map(|it| it.name.clone())).collect(),
     };
     Some(Help {
         about: String::new(),

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
-use std::path::Path;
 
 use anyhow::{bail, ensure};
 use rstore_core::{Address, Advice, StoreName};
@@ -20,7 +19,7 @@ use super::recipe_file::RecipeFile;
 use super::report::place;
 use crate::source::is_clutter;
 use crate::{
-    CondaLock, Derivation, Download, Error, Kind, LockRequest, RepositoryRequest, Revision, Source,
+    CondaLock, Derivation, Download, Kind, LockRequest, RepositoryRequest, Revision, Source,
     Upstream, locks,
 };
 
@@ -193,13 +192,6 @@ fn fetched(
             let theirs = theirs.transpose()?;
             let theirs = theirs.as_ref().and_then(|it| it.pins.source(&upstream));
             if theirs.is_none() {
-                // With no hash to match, this would take any file of the user's.
-                let local = (upstream.urls.iter()).map(|url| local_path(url.expose()));
-                let mut local = local.flatten();
-                let checked = local.try_for_each(|path| project.refuse_private(&path, |_| true));
-                if let Err(error) = checked {
-                    return evaluation.add(refused(name, &error));
-                }
                 (evaluation.recipes.borrow_mut().unhashed).push(upstream.clone());
             }
             let Some(locked) = theirs.or(project.pins.source(&upstream)) else {
@@ -217,19 +209,6 @@ fn fetched(
     evaluation.add(Derivation::new(name, Kind::Download(download)))
 }
 
-fn local_path(url: &str) -> Option<std::path::PathBuf> {
-    match url.starts_with('/') {
-        true => Some(Path::new(url).to_owned()),
-        false => (url::Url::parse(url).ok())
-            .filter(|url| url.scheme() == "file")
-            .map(|url| url.to_file_path().unwrap_or_else(|()| url.path().into())),
-    }
-}
-
-fn refused(name: StoreName, error: &Error) -> Derivation {
-    Derivation::refused(name, error.to_string(), &error.hint().unwrap_or_default())
-}
-
 impl Evaluation {
     fn source(&self, file: &RecipeFile, name: Option<StoreName>) -> anyhow::Result<Handle> {
         let project = &self.project;
@@ -245,7 +224,8 @@ impl Evaluation {
                 let path = project.on_disk(file).unwrap_or_default();
                 let top = path.canonicalize().unwrap_or_default();
                 if let Err(error) = project.refuse_private(&path, |it| !is_clutter(&top, it)) {
-                    return self.add(refused(whole_name(), &error));
+                    let (reason, hint) = (error.to_string(), error.hint().unwrap_or_default());
+                    return self.add(Derivation::refused(whole_name(), reason, &hint));
                 }
                 let is_omitted = project.frozen.is_some() && !path.exists();
                 (!is_omitted)

@@ -1,16 +1,36 @@
 //! Keeping a user's private files from recipes, since everyone may read what reaches a store.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::{Error, Project};
+use crate::{Error, Project, Upstream};
 
 fn is_closed(path: &Path) -> bool {
     let found = path.symlink_metadata();
     found.is_ok_and(|found| found.permissions().mode() & 0o004 == 0)
 }
 
+fn local_path(url: &str) -> Option<PathBuf> {
+    if url.starts_with('/') {
+        return Some(url.into());
+    }
+    let url = url::Url::parse(url)
+        .ok()
+        .filter(|it| it.scheme() == "file")?;
+    // Git takes no notice of a host.
+    Some(url.to_file_path().unwrap_or_else(|()| url.path().into()))
+}
+
 impl Project {
+    /// Ask before finding a hash: with none to match, a recipe could name any file of the user's.
+    pub fn refuse_private_upstream(&self, upstream: &Upstream) -> Result<(), Error> {
+        let mut local = upstream
+            .urls
+            .iter()
+            .filter_map(|url| local_path(url.expose()));
+        local.try_for_each(|path| self.refuse_private(&path, |_| true))
+    }
+
     /// What lies in the recipes' folder is theirs. From elsewhere they may take, of what `keep`
     /// keeps, only files that are open to others, or no more closed than `rstore.star` itself.
     pub(crate) fn refuse_private(

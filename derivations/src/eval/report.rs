@@ -4,7 +4,7 @@ use rstore_core::Advice;
 use starlark::ErrorKind;
 use starlark::codemap::FileSpan;
 
-use crate::{Error, Graph, Template};
+use crate::{Error, Graph, Help, Project, Template, did_you_mean};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -31,6 +31,7 @@ pub(crate) fn report(
     error: &starlark::Error,
     limits: &Limits,
     is_users: &dyn Fn(&str) -> bool,
+    project: &Project,
     graph: &Graph,
 ) -> Error {
     let (cause, mut hint) = cause(error, limits);
@@ -61,8 +62,11 @@ pub(crate) fn report(
                     true => help,
                     false => format!("an argument was of no use at {}; {help}", place(last)),
                 }));
-            } else if let Some(file) = helper_named_in(&cause).filter(|it| !is_users(it)) {
-                hint = hint.or(Some(format!("`rstore show {file}` describes it")));
+            } else if let Some((cause, advice)) = wrong_call(&cause, called, project) {
+                problem = format!("{}: {cause}", place(span));
+                hint = hint.or(advice);
+            } else {
+                hint = hint.or_else(|| shell_braces(error, &cause));
             }
             let first = trail.iter().find(|it| is_own(it)).map(|it| place(it.0));
             match first.filter(|first| *first != place(span)) {
@@ -79,10 +83,44 @@ pub(crate) fn report(
     }
 }
 
-/// Starlark calls a function whose arguments are wrong `FILE.NAME`.
-fn helper_named_in(cause: &str) -> Option<&str> {
-    let function = cause.rsplit_once("call to ")?.1.trim_matches('`');
-    Some(function.rsplit_once('.')?.0)
+/// The cause and a hint, if the arguments of a call do not fit its function.
+fn wrong_call(cause: &str, called: &str, project: &Project) -> Option<(String, Option<String>)> {
+    let (what, function) = match cause.rsplit_once(" for call to ") {
+        Some((what, function)) => (what, function.trim_matches('`')),
+        None if cause.starts_with("Type of parameter") => (cause, called),
+        None => return None,
+    };
+    // Starlark calls a recipe's function `FILE.NAME`.
+    let (place, name) = function.rsplit_once('.').unwrap_or((function, function));
+    let help = match place.starts_with('@') {
+        true => project.help(place).ok(),
+        false => Help::of_function(function),
+    };
+    let definition = help.and_then(|it| it.definitions.into_iter().find(|it| it.name == name));
+    let show = (definition.as_ref()).map(|_| format!("`rstore show {place}` describes it"));
+    if !what.ends_with("extra named parameter(s)") {
+        return Some((format!("{what} for call to `{name}`"), show));
+    }
+    let typed = what.split('`').nth(1)?;
+    let near =
+        definition.and_then(|it| did_you_mean(typed, it.parameters.iter().map(String::as_str)));
+    Some((format!("{name} takes no argument `{typed}`"), near.or(show)))
+}
+
+/// An f-string takes the braces of `${NAME}` for its own.
+fn shell_braces(error: &starlark::Error, cause: &str) -> Option<String> {
+    let span = error.span()?;
+    let line = span.file.source_line_at_pos(span.span.begin());
+    let name = cause.split('`').nth(1).unwrap_or_default();
+    match error.kind() {
+        ErrorKind::Scope(_) if line.contains(&format!("${{{name}}}")) => Some(format!(
+            "for the shell's variable, write ${{{{{name}}}}} in an f-string"
+        )),
+        ErrorKind::Parser(_) if line.contains("${") => {
+            Some("in an f-string, write {{ and }} for the shell's own braces".to_owned())
+        }
+        _ => None,
+    }
 }
 
 fn cause(error: &starlark::Error, limits: &Limits) -> (String, Option<String>) {

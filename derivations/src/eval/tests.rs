@@ -147,8 +147,17 @@ fn a_mistake_is_one_line_at_its_place_in_the_users_file() {
         (
             "",
             "tool('a', flag = [])",
-            "`rstore show @site//lib/inner.star`",
+            ":4: tool takes no argument `flag`; did you mean `flags`?",
         ),
+        (
+            "",
+            "tool()",
+            ":4: Missing parameter `name` for call to `tool`; `rstore show @site//lib/inner.star`",
+        ),
+        ("", "download(url = 'u')", "`rstore show download`"),
+        ("", "source('.', nmae = 'a')", "did you mean `name`?"),
+        ("", "f'echo ${HOME}'", "write ${{HOME}}"),
+        ("", "f'echo ${A:-b}'", "write {{ and }}"),
         (
             "",
             "tol('a')",
@@ -415,11 +424,16 @@ fn a_recipe_cannot_take_a_private_file_from_outside_its_folder() {
         "source('../.ssh/key')",
         "source('link')",
         &format!("source('{key}')"),
-        &format!("download('file://{key}')"),
         "conda(name = 'a', lock = '../mixed/key', specs = [])",
     ] {
         assert!(is_refused(taken), "{taken}");
     }
+    folder.recipe(
+        "",
+        &format!("download(['https://a.org/a', 'file://{key}'])"),
+    );
+    let unhashed = &folder.evaluate().unwrap().unhashed[0];
+    assert!(folder.project().refuse_private_upstream(unhashed).is_err());
     for taken in ["source('../open')", "source('key')"] {
         folder.recipe("", taken);
         folder.admitted().unwrap();

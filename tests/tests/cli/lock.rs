@@ -1,6 +1,6 @@
 //! `rstore.lock`: pinned recipes, a site's collections, Git revisions and found hashes.
 
-use rstore_tests::{Reply, Server, Site, tool};
+use rstore_tests::{Cluster, Reply, Server, Site, tool};
 use serde_json::json;
 
 /// Shell text after which `commit DIR` commits all of a folder, making the repository if need be.
@@ -245,6 +245,40 @@ fn a_generation_keeps_what_was_read_whatever_is_edited_during_its_build() {
          sed -i s/before/after/ rstore.star; echo edited > late/one; rm late/two; touch $(dirname $begun)/go; wait $!
          rstore init again --from-profile default >&2; cat s/profiles/default/text $(rstore build again#a)/text");
     assert_eq!(ran.ok().stdout, "before\nearly\ntoo\n".repeat(2));
+}
+
+#[test]
+fn a_slurm_job_needs_nothing_of_the_folder_its_collections_or_its_revisions() {
+    let site = &site_with_collection();
+    let up = site.path("up").display().to_string();
+    let both = format!("cat {{WORD}} %s/recipes/word > $out/word\" % git('{up}', 'main')");
+    let text = site.read("rstore.star");
+    site.write(
+        "rstore.star",
+        text.replace("cat {WORD} > $out/word\"", &both),
+    );
+    with_git(
+        site,
+        "commit up; rstore lock --add site=up --rev main --folder recipes",
+    )
+    .ok();
+    let cluster = Cluster::start(site, 2);
+    cluster.configure(&site.store);
+    let script = "job=$(rstore build .#a --slurm --detach --sbatch=--hold)
+        rm -rf up rstore.*; scontrol release $job; rstore status --wait";
+    cluster.sh(script).ok();
+    assert_eq!(site.read("result/word"), "one\none\n");
+}
+
+#[test]
+fn an_option_that_becomes_a_password_is_in_no_record() {
+    let url = "'https://me:%s@files.example.invalid/a' % options.word";
+    let site = Site::new(&format!(
+        "return {{'a': make('a', 'true'), 'b': download({url}, '0' * 64)}}"
+    ));
+    site.rstore("profile install .#a --set word=Sesame42 --offline")
+        .ok();
+    site.sh("grep -r Sesame42 s").exits(1);
 }
 
 #[test]
