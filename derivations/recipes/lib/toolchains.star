@@ -30,7 +30,14 @@ PYTHON = derivation(
     phases = {
         "install": f"""
 mkdir $out/bin
-ln -s {tools}/bin/python3 $out/bin
+cat > $out/bin/python3 <<'END'
+#!/bin/sh
+# Without -B, root would write byte code into the store.
+case $0 in /*) __PYVENV_LAUNCHER__=$0 ;; *) __PYVENV_LAUNCHER__=$PWD/$0 ;; esac
+export __PYVENV_LAUNCHER__
+exec {tools}/bin/python3 -B "$@"
+END
+chmod +x $out/bin/python3
 echo 'home = {tools}/bin' > $out/pyvenv.cfg
 """,
     },

@@ -1,6 +1,6 @@
 //! What the conda installer makes of the locks below the LLVM stages.
 
-use crate::Sdk;
+use crate::{Sdk, downloading};
 
 const RECIPE: &str = r#"
 load("@rocm//bootstrap/v1/toolchain.star", "cxx_runtime", "gcc", "tools")
@@ -14,11 +14,12 @@ def packages(options):
 fn the_bootstraps_content_is_pinned() {
     let sdk = Sdk::new();
     sdk.site.write("rstore.star", RECIPE);
+    let all = ".#gcc .#runtime .#tools";
+    downloading(&sdk.site, &format!("fetch {all} --to mirror")).ok();
     // In a store with no records, so that this rstore does the installing.
-    let names = sdk.sh(
-        "rstore fetch .#gcc .#runtime .#tools --to mirror >&2
-         rstore build --store new --offline --mirror mirror --no-link .#gcc .#runtime .#tools | xargs -n 1 basename",
-    );
+    let names = sdk.sh(&format!(
+        "rstore build --store new --offline --mirror mirror --no-link {all} | xargs -n 1 basename"
+    ));
     assert_eq!(
         Vec::from_iter(names.ok().stdout.lines()),
         [

@@ -141,7 +141,7 @@ fn each_build_system_is_told_apart_and_its_programs_run_with_no_variable() {
     let ran = sdk.sh(
         "rstore profile install -p $p .#one .#three .#four .#fast .#five >&2; eval \"$(rstore env -p $p)\"
          for program in fixed three four five six; do env -i $(command -v $program); done; script
-         python3 -c 'import five; five.main()'
+         python3 -c 'import five, os, sys; assert sys.dont_write_bytecode and not any(\"PYVENV\" in name for name in os.environ); five.main()'
          if rstore info $(rstore build --no-link .#four) | grep -E 'gcc|tools|commands'; then exit 1; fi",
     );
     assert_eq!(ran.ok().stdout, "123\n4\n5\n6\nscripts\n5\n");
@@ -250,4 +250,23 @@ fn the_tutorial_works_as_written_and_so_does_the_example_that_it_shares() {
         .map(|line| format!("{line}\n"))
         .collect();
     assert_eq!(ran.stdout, blocks(page, "text"));
+}
+
+#[test]
+fn llvms_source_is_patched_before_any_stage_is_started() {
+    let recipe = r#"
+load("@rocm//stack.star", "OPTIONS", "stack")
+defaults = dict(OPTIONS, gfx = "gfx90a", turns = 1)
+def packages(options):
+    return stack(options, changes = {"llvm": {"source": source("llvm.zip"), "patches": [source("fix.patch")] * options.turns}})
+"#;
+    let patch = "--- a/llvm/CMakeLists.txt\n+++ b/llvm/CMakeLists.txt\n@@ -1 +1 @@\n-old\n+new\n";
+    let sdk = with_files(recipe, &[("fix.patch", patch)]);
+    sdk.sh("mkdir -p top/{llvm/{test,cmake/modules},clang,lld,cmake,third-party,libunwind,compiler-rt,mlir}; echo old > top/llvm/CMakeLists.txt
+            echo 'set(update_src_props ON)' > top/llvm/cmake/modules/AddLLVM.cmake; zip -qr llvm.zip top
+            rstore shell .#llvm-stage1 -c 'sh -e /etc/rstore/1-unpack && grep -x new source/llvm/CMakeLists.txt && test ! -e source/mlir -a ! -e source/llvm/test'")
+        .ok();
+    build_plain(&sdk, ".#llvm-stage1 --set turns=2")
+        .exits(1)
+        .says("fix.patch: error: the patch is already applied");
 }
