@@ -2,12 +2,14 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use rstore_builder::{Mirrors, Settings};
-use rstore_core::{Layout, Store, disk};
+use rstore_core::{Layout, Store, StoreName, disk};
 use rstore_derivations::{GfxSet, Options};
 
 use crate::config::Config;
+use crate::environment::loaded_prefixes;
 use crate::error::{CommandError, Result};
 use crate::output::{say, shell_line};
 
@@ -33,6 +35,8 @@ pub struct Context {
     pub root: PathBuf,
     pub config: Config,
     pub json: bool,
+    /// In place of the command line's, once a profile has added those that it keeps.
+    pub settled_options: OnceLock<Options>,
 }
 
 pub fn variable(name: &str) -> Option<PathBuf> {
@@ -57,15 +61,20 @@ fn gfx_set(text: &str) -> Result<GfxSet> {
 }
 
 impl Context {
-    /// `in_a_job` is for what users run with a module loaded, whose store need not be theirs.
-    pub fn new(args: GlobalArgs, needs_config: bool, in_a_job: bool) -> Result<Self> {
+    /// `in_a_job` names the profile for what users run with its module loaded, whose store need not be theirs.
+    pub fn new(args: GlobalArgs, needs_config: bool, in_a_job: Option<&StoreName>) -> Result<Self> {
         let data_home =
             variable("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")));
         let root = args.store.clone().or_else(|| variable("RSTORE_ROOT"));
-        let loaded = variable("ROCM_PATH").filter(|_| in_a_job);
-        let loaded = loaded.and_then(|prefix| Some(prefix.ancestors().nth(2)?.to_owned()));
+        let loaded = in_a_job.and_then(|profile| {
+            let prefixes = loaded_prefixes().into_iter();
+            let mut roots = prefixes.filter_map(|it| Some(it.ancestors().nth(2)?.to_owned()));
+            roots.find(|root| {
+                Layout::new(root).is_made() && Layout::new(root).profile(profile).is_symlink()
+            })
+        });
         let root = root
-            .or(loaded.filter(|root| Layout::new(root).is_made()))
+            .or(loaded)
             .or(data_home.map(|home| home.join("rstore")))
             .ok_or_else(|| {
                 CommandError::wrong_request("there is no home folder to keep a store in")
@@ -77,6 +86,7 @@ impl Context {
                 false => Config::default(),
             },
             json: args.json,
+            settled_options: OnceLock::new(),
             root,
             args,
         })
@@ -112,6 +122,9 @@ impl Context {
     }
 
     pub fn options(&self) -> Result<Options> {
+        if let Some(options) = self.settled_options.get() {
+            return Ok(options.clone());
+        }
         let mut options = Options::default();
         let flag = (!self.args.gfx.is_empty()).then(|| self.args.gfx.join(","));
         let gfx = flag.or_else(|| Some(variable("RSTORE_GFX")?.to_string_lossy().into_owned()));
@@ -152,8 +165,15 @@ impl Context {
             .set
             .iter()
             .map(|setting| ("--set", setting.clone()));
+        let kept = self
+            .settled_options
+            .get()
+            .into_iter()
+            .flat_map(|it| &it.kept);
+        let kept = kept.map(|(name, value)| ("--set", format!("{name}={value}")));
         let flags = store
             .chain(gfx)
+            .chain(kept)
             .chain(set)
             .flat_map(|(flag, value)| [flag.to_owned(), value]);
         let words = words.iter().map(ToString::to_string).chain(flags);

@@ -11,6 +11,7 @@ mod error;
 mod fleet;
 mod forecast;
 mod jobs;
+mod kept_options;
 mod modules;
 mod node;
 mod output;
@@ -57,7 +58,10 @@ fn main() -> ExitCode {
         command,
         Command::Env(_) | Command::Run(_) | Command::Lease(_)
     );
-    let in_a_job = matches!(command, Command::Lease(_));
+    let in_a_job = match &command {
+        Command::Lease(lease) => Some(&lease.which.profile),
+        _ => None,
+    };
     match Context::new(global, needs_config, in_a_job).and_then(|context| command.run(&context)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => error.report(),

@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::error::{CommandError, Result};
-use crate::modules::Modules;
 use crate::output::{command_typed, say};
 use crate::progress::Display;
 use crate::testing::{TestFlags, Tested};
@@ -144,7 +143,7 @@ impl Following<'_> {
     ) -> Result<Generation> {
         let profile = self.store.lock_profile(self.profile.clone())?;
         let generation = how(&profile)?;
-        Modules::of(self.store, &profile)?.follow()?;
+        crate::modules::follow(self.store, &profile)?;
         Ok(generation)
     }
 

@@ -8,12 +8,11 @@ use std::time::Duration;
 use nix::unistd::{AccessFlags, access};
 use rstore_builder::trial::{self, Trial};
 use rstore_builder::{host, quoted_lines, slurm};
-use rstore_core::{IoContext, Store, StoreName, disk};
+use rstore_core::{Environment, IoContext, Store, StoreName, disk};
 use serde::{Deserialize, Serialize};
 
 use crate::building::stop_on_signals;
 use crate::context::Context;
-use crate::environment::activate;
 use crate::error::{CommandError, Result};
 use crate::output::{duration, joined};
 use crate::slurm::{SbatchFlag, path_flag};
@@ -80,7 +79,7 @@ impl TestFlags {
                 .hint("chmod +x it"));
             }
             let mut command = Command::new(std::path::absolute(&script).doing("find", &script)?);
-            activate(&mut command, prefix, false);
+            Environment::of(prefix)?.apply(&mut command, false);
             Ok(trial::run(command, &gpus, self.time_limit, &stop)?)
         };
         Ok(Tested {

@@ -84,7 +84,10 @@ impl Frozen {
         Ok(Self {
             engine: Engine::stated_in(&number.unwrap_or_default(), &shown(&engine))?
                 .unwrap_or(Engine::FIRST),
-            options: Options { gfx: None, set },
+            options: Options {
+                set,
+                ..Options::default()
+            },
             rocm: rocm.transpose()?.map(Arc::new),
         })
     }

@@ -63,6 +63,9 @@ pub enum Error {
     /// The request names something that a profile or the list of roots does not have.
     #[error("{problem}")]
     NotThere { problem: String, hint: String },
+    /// A file that is not this store's lies where one is to be written.
+    #[error("{problem}")]
+    InTheWay { problem: String, hint: String },
     #[error("refusing {file}: {reason}")]
     Refused { file: String, reason: String },
     #[error("cannot unpack {}: {reason}", path.display())]
@@ -106,7 +109,7 @@ impl Advice for Error {
             Self::Unchecked(_) => "build its package, which runs them",
             Self::Clash { .. } => "remove one of them, or install it in another profile with -p",
             Self::TwoBuilds(_) => "install both packages in one command, with the same options",
-            Self::NotThere { hint, .. } => hint,
+            Self::NotThere { hint, .. } | Self::InTheWay { hint, .. } => hint,
             Self::Refused { .. } => {
                 "check --trust; if the key is right, have the cache's owner remove that file and push again"
             }

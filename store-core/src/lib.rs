@@ -14,6 +14,7 @@ mod clock;
 mod content;
 #[doc(hidden)]
 pub mod disk;
+mod environment;
 mod error;
 mod flush;
 mod format;
@@ -27,6 +28,7 @@ mod lock;
 mod manifest;
 mod marks;
 mod memory_tree;
+pub mod modules;
 mod name;
 mod profile;
 mod publish;
@@ -46,6 +48,7 @@ mod verify;
 mod why;
 
 pub use address::{Address, without_credentials};
+pub use environment::{Environment, Setting, is_variable_name, keeps_empty_entry};
 pub use error::{Advice, Error, IoContext, Result};
 pub use gc::{
     Collection, GenerationSize, Policy, ProfileSize, Root, RootKind, Share, Space, Survey,
@@ -59,7 +62,7 @@ pub use manifest::Manifest;
 pub use marks::Mark;
 pub use memory_tree::MemoryTree;
 pub use name::{ObjectId, StoreName, TreePath};
-pub use profile::{Generation, LockedProfile, Member, Profile, Recipe, Released};
+pub use profile::{Generation, GivenOptions, LockedProfile, Member, Profile, Recipe, Released};
 #[doc(hidden)]
 pub use records::read_json;
 pub use records::{ObjectRecord, Provenance, Realisation, Usage, now};

@@ -1,7 +1,8 @@
+use rstore_core::{Environment, Setting, keeps_empty_entry};
 use serde_json::{Map, Value, json};
 
 use crate::context::Context;
-use crate::environment::{ProfileFlag, Setting, keeps_empty_entry, settings};
+use crate::environment::ProfileFlag;
 use crate::error::Result;
 use crate::output::{print, print_json};
 
@@ -32,15 +33,13 @@ pub fn run(context: &Context, args: Args) -> Result {
         Some(shell) => store.activate(&args.which.profile, &shell)?,
         None => store.profile(args.which.profile).current()?,
     };
-    let settings = settings(&store.path(&generation.object), args.library_path);
+    let settings = Environment::of(&store.path(&generation.object))?.settings(args.library_path);
     if context.json {
         let (mut set, mut prepend) = (Map::new(), Map::new());
         for setting in settings {
             match setting {
                 Setting::Set(name, value) => set.insert(name, Value::from(value)),
-                Setting::Prepend(name, folder) => {
-                    prepend.insert(name.to_owned(), Value::from(folder))
-                }
+                Setting::Prepend(name, folder) => prepend.insert(name, Value::from(folder)),
             };
         }
         return print_json(&json!({"set": set, "prepend": prepend}));
@@ -50,18 +49,27 @@ pub fn run(context: &Context, args: Args) -> Result {
         .try_for_each(|setting| print(line(args.shell, setting)))
 }
 
-/// A store's paths hold no character that a shell takes specially.
+/// A value as part of a word in double quotes. What a shell could take specially leaves them.
+fn escaped(shell: Shell, value: &str) -> String {
+    let escape = |c: char| match (c, shell) {
+        ('!', Shell::Csh) => r#""\!""#.to_owned(),
+        ('"' | '$' | '`' | '\\' | '!', _) => format!("\"'{c}'\""),
+        _ => c.to_string(),
+    };
+    value.chars().map(escape).collect()
+}
+
 fn line(shell: Shell, setting: &Setting) -> String {
-    let (name, value): (&str, String) = match setting {
-        Setting::Set(name, value) => (name, value.clone()),
-        Setting::Prepend(name, folder) => {
+    let (name, value) = match setting {
+        Setting::Set(name, value) => (name, escaped(shell, value)),
+        Setting::Prepend(name, folders) => {
             let rest = match (shell, keeps_empty_entry(name)) {
                 (Shell::Sh, true) => format!(":${{{name}-}}"),
                 (Shell::Sh, false) => format!("${{{name}:+:${name}}}"),
                 (Shell::Csh, true) => format!(":`printenv {name} | cat`"),
                 (Shell::Csh, false) => format!("`printenv {name} | sed 's/^./:&/'`"),
             };
-            (name, format!("{folder}{rest}"))
+            (name, escaped(shell, folders) + &rest)
         }
     };
     match shell {

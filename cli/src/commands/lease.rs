@@ -5,7 +5,7 @@ use rstore_core::{Claim, SlurmJob};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::environment::ProfileFlag;
+use crate::environment::{ProfileFlag, loaded_generation};
 use crate::error::{CommandError, Result};
 use crate::output::{date, print, print_json, say};
 
@@ -14,14 +14,14 @@ use crate::output::{date, print, print_json, say};
 #[command(group = clap::ArgGroup::new("term").required(true))]
 pub struct Args {
     #[command(flatten)]
-    which: ProfileFlag,
+    pub which: ProfileFlag,
     /// For this long, such as 7d
     #[arg(long = "for", value_name = "TIME", group = "term", value_parser = humantime::parse_duration)]
     time: Option<Duration>,
     /// Until this Slurm job has ended
     #[arg(long, value_name = "ID", group = "term", value_parser = job_id)]
     job: Option<SlurmJob>,
-    /// This generation [default: the one that ROCM_PATH names, else the current one]
+    /// This generation [default: the one that is loaded, else the current one]
     #[arg(long, value_name = "N")]
     generation: Option<u32>,
 }
@@ -41,11 +41,7 @@ fn job_id(text: &str) -> Result<SlurmJob, &'static str> {
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
     let profile = store.profile(args.which.profile);
-    let loaded = std::env::var_os("ROCM_PATH").and_then(|path| store.object_at(path.as_ref()));
-    let loaded = profile
-        .generations()?
-        .into_iter()
-        .rfind(|g| Some(&g.object) == loaded.as_ref());
+    let loaded = loaded_generation(&store, &profile)?;
     let generation = match args
         .generation
         .or(loaded.map(|generation| generation.number))

@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
-use rstore_core::{IoContext, StoreName};
+use rstore_core::modules::{self, DefaultVersion, Format, Request, spack_packages};
+use rstore_core::{IoContext, Store, StoreName, is_variable_name};
 use serde_json::json;
 
 use crate::context::Context;
 use crate::environment::ProfileFlag;
-use crate::error::{CommandError, Result};
-use crate::modules::{Format, Modules, Remembered, spack_packages};
+use crate::error::Result;
+use crate::modules::announce;
 use crate::output::{print, print_json, say};
 
 /// Publish a profile as a module, which then follows its switches
@@ -21,7 +22,7 @@ pub struct Args {
     dir: Option<PathBuf>,
     /// Lua for Lmod, Tcl for Environment Modules
     #[arg(long, default_value = "lua")]
-    format: Format,
+    format: Syntax,
     /// This generation's version [default: the last one given, or the stack's, and -gN]
     #[arg(long, value_parser = version)]
     version: Option<StoreName>,
@@ -32,10 +33,19 @@ pub struct Args {
     choices: ChoiceFlags,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Syntax {
+    Lua,
+    Tcl,
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Remembered by the profile")]
 struct ChoiceFlags {
-    /// The version that a bare `module load` gives, or `current` to follow the profile
+    /// The module's name, which several profiles may share [default: the profile's]
+    #[arg(long)]
+    name: Option<StoreName>,
+    /// The version that a bare `module load` gives, or `current` to follow this profile
     #[arg(long, value_name = "VERSION")]
     default: Option<StoreName>,
     /// The line that `module whatis` shows
@@ -59,7 +69,7 @@ struct ChoiceFlags {
     /// Set what the Cray programming environment reads
     #[arg(long)]
     cray: bool,
-    /// Forget all of these first, and any other folder
+    /// Forget all of these but the name first, and any other folder
     #[arg(long)]
     reset: bool,
 }
@@ -83,101 +93,94 @@ fn version(text: &str) -> Result<StoreName, String> {
 }
 
 fn variable(text: &str) -> Result<(String, String), String> {
-    let is_name = |name: &str| {
-        name.starts_with(|c: char| !c.is_ascii_digit())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-    };
     match text.split_once('=') {
-        Some(("ROCM_PATH" | "HIP_PATH", _)) => {
-            Err("it has one right value, which the module sets".to_owned())
-        }
-        Some((name, value)) if is_name(name) => Ok((name.to_owned(), value.to_owned())),
+        Some((name, value)) if is_variable_name(name) => Ok((name.to_owned(), value.to_owned())),
         _ => Err("write NAME=VALUE, with a name of letters, digits and `_`".to_owned()),
     }
 }
 
-impl ChoiceFlags {
-    fn apply(self, remembered: &mut Remembered, format: Format) -> Result {
-        if self.reset {
-            (remembered.choices, remembered.default, remembered.places) = Default::default();
-        }
-        if let Some(default) = self.default {
-            remembered.default = (default.as_str() != "current").then_some(default);
-        }
-        let choices = &mut remembered.choices;
-        choices.description = self.description.or(choices.description.take());
-        if !self.load.is_empty() {
-            choices.load = self.load;
-        }
-        choices
-            .variables
-            .retain(|(old, _)| self.setenv.iter().all(|(new, _)| new != old));
-        choices.variables.extend(self.setenv);
-        if let Some(file) = self.footer {
-            choices
-                .footers
-                .insert(format, std::fs::read_to_string(&file).doing("read", &file)?);
-        }
-        choices.library_path |= self.library_path;
-        choices.easybuild |= self.easybuild;
-        choices.cray |= self.cray;
-        Ok(())
+impl Args {
+    fn request(self) -> Result<Request> {
+        let flags = self.choices;
+        let dir = self
+            .dir
+            .map(|dir| std::path::absolute(&dir).doing("find", &dir));
+        Ok(Request {
+            dir: dir.transpose()?,
+            format: match self.format {
+                Syntax::Lua => Format::Lua,
+                Syntax::Tcl => Format::Tcl,
+            },
+            name: flags.name,
+            version: self.version,
+            default: flags.default.map(|version| match version.as_str() {
+                "current" => DefaultVersion::Current,
+                _ => DefaultVersion::Fixed(version),
+            }),
+            description: flags.description,
+            load: flags.load,
+            variables: flags.setenv,
+            footer: flags.footer.as_deref().map(read_footer).transpose()?,
+            library_path: flags.library_path,
+            easybuild: flags.easybuild,
+            cray: flags.cray,
+            reset: flags.reset,
+        })
     }
+}
+
+/// As an editor may have saved it. Neither Lua nor Tcl takes a byte-order mark in mid-file.
+fn read_footer(file: &std::path::Path) -> rstore_core::Result<String> {
+    let text = std::fs::read_to_string(file).doing("read", file)?;
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    Ok(lines.flat_map(|line| [line, "\n"]).collect())
 }
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let mut name = args.which.profile;
-    if let Some(Action::Retire { version, remove }) = args.action {
-        let version = match version.split_once('/') {
-            Some((profile, version)) => {
-                name = profile.parse()?;
-                version
-            }
-            None => &version,
-        };
-        let profile = store.lock_profile(name.clone())?;
-        Modules::of(&store, &profile)?.retire(&version.parse()?, remove)?;
-        say(format!(
-            "{name}/{version} is {}",
-            if remove { "removed" } else { "retired" }
-        ));
-        return if context.json {
-            print_json(&json!({"retired": version, "removed": remove}))
-        } else {
-            Ok(())
-        };
+    let name = args.which.profile.clone();
+    if let Some(Action::Retire { version, remove }) = &args.action {
+        return retire(context, &store, name, version, *remove);
     }
-
-    let mut file = None;
-    if args.dir.is_some() || !args.spack {
-        let profile = store.lock_profile(name.clone())?;
-        let mut modules = Modules::of(&store, &profile)?;
-        let places = modules.remembered.places.iter().cloned();
-        let known = places.max_by_key(|(_, format)| *format == args.format);
-        if let Some((dir, format)) = args.dir.map(|dir| (dir, args.format)).or(known) {
-            args.choices.apply(&mut modules.remembered, format)?;
-            let dir = std::path::absolute(&dir).doing("find", &dir)?;
-            file = Some(
-                modules
-                    .publish(dir, format, args.version)?
-                    .display()
-                    .to_string(),
-            );
-        }
+    let (wants_spack, mut file) = (args.spack, None);
+    if args.dir.is_some() || !wants_spack {
+        let changed =
+            modules::publish(&store, &store.lock_profile(name.clone())?, &args.request()?)?;
+        announce(&changed);
+        file = changed.file.map(|file| file.display().to_string());
     }
-    let spack = args
-        .spack
-        .then(|| spack_packages(&store, &store.profile(name).current()?))
-        .transpose()?;
-    let Some(result) = spack.as_ref().or(file.as_ref()) else {
-        return Err(
-            CommandError::wrong_request("there is nowhere to write the module")
-                .hint("pass --dir DIR, a folder that is on users' MODULEPATH"),
-        );
-    };
+    let spack = wants_spack.then(|| spack_packages(&store, &store.profile(name).current()?));
+    let spack = spack.transpose()?;
     match context.json {
         true => print_json(&json!({"path": file, "spack": spack})),
-        false => print(result),
+        false => print(spack.or(file).unwrap_or_default()),
+    }
+}
+
+fn retire(
+    context: &Context,
+    store: &Store,
+    profile: StoreName,
+    typed: &str,
+    remove: bool,
+) -> Result {
+    let version: StoreName = typed.rsplit('/').next().unwrap_or_default().parse()?;
+    let profile = match typed.rsplit_once('/') {
+        Some((module, _)) => modules::publisher(store, &module.parse()?, &version)?,
+        None => profile,
+    };
+    announce(&modules::retire(
+        store,
+        &store.lock_profile(profile)?,
+        &version,
+        remove,
+    )?);
+    say(format!(
+        "{typed} is {}",
+        if remove { "removed" } else { "retired" }
+    ));
+    match context.json {
+        true => print_json(&json!({"retired": version, "removed": remove})),
+        false => Ok(()),
     }
 }

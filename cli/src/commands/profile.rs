@@ -7,7 +7,7 @@ use crate::building::{BuildFlags, Building};
 use crate::context::Context;
 use crate::environment::ProfileFlag;
 use crate::error::Result;
-use crate::modules::Modules;
+use crate::kept_options;
 use crate::output::{command_typed, date, joined, print, print_json, print_table, say};
 use crate::target::Targets;
 
@@ -26,6 +26,9 @@ enum Action {
     Install {
         #[arg(required = true, value_name = "TARGET")]
         targets: Vec<String>,
+        /// Forget the --gfx and --set that the profile keeps from earlier installs
+        #[arg(long)]
+        reset: bool,
         #[command(flatten)]
         flags: BuildFlags,
     },
@@ -61,14 +64,21 @@ pub fn run(context: &Context, args: Args) -> Result {
             profile.name(),
             generation.number
         ));
-        Modules::of(&store, &profile)?.follow()?;
+        crate::modules::follow(&store, &profile)?;
         match context.json {
             true => print_json(&document(&store, &generation, generation.number)),
             false => print(store.path(&generation.object).display()),
         }
     };
     match &args.action {
-        Action::Install { targets, flags } => {
+        Action::Install {
+            targets,
+            reset,
+            flags,
+        } => {
+            let mut options = context.options()?;
+            let given = kept_options::merge(&profile, &mut options, *reset)?;
+            context.settled_options.get_or_init(|| options);
             let targets = Targets::resolve(context, &store, targets)?;
             let building = Building {
                 context,
@@ -81,7 +91,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             let members = built.map(|(target, output)| targets.member(&store, target, output));
             let members: Vec<Member> = members.collect::<Result<_>>()?;
             let command = targets.command_typed();
-            change(&|profile| profile.install(members.clone(), &command))
+            change(&|profile| profile.install(members.clone(), &given, &command))
         }
         Action::Remove { names } => change(&|profile| profile.remove(names, &command)),
         Action::Rollback => change(&|profile| profile.rollback()),

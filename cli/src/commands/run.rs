@@ -2,8 +2,10 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use rstore_core::Environment;
+
 use crate::context::Context;
-use crate::environment::{ProfileFlag, activate};
+use crate::environment::ProfileFlag;
 use crate::error::{CommandError, Result};
 
 /// Run one command inside a profile
@@ -23,11 +25,7 @@ pub fn run(context: &Context, args: Args) -> Result {
     let generation = store.profile(args.which.profile).current()?;
     // The collector finds the generation in the program's environment.
     let mut command = Command::new(&args.command[0]);
-    activate(
-        &mut command,
-        &store.path(&generation.object),
-        args.library_path,
-    );
+    Environment::of(&store.path(&generation.object))?.apply(&mut command, args.library_path);
     let error = command.args(&args.command[1..]).exec();
     Err(
         CommandError::failed(format!("cannot run {}: {error}", args.command[0].display()))

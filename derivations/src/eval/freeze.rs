@@ -128,7 +128,10 @@ impl Recipes {
             project.drafts.insert(path, text.clone());
         }
         let set = public.options.clone();
-        match project.evaluate(&Options { gfx: None, set }) {
+        match project.evaluate(&Options {
+            set,
+            ..Options::default()
+        }) {
             Ok(again) if packages.iter().all(|drv| again.graph.contains(*drv)) => Ok(()),
             _ => Err(Error::advised(
                 format!(

@@ -16,6 +16,8 @@ use crate::{Error, GfxSet};
 pub struct Options {
     pub gfx: Option<GfxSet>,
     pub set: BTreeMap<String, String>,
+    /// Given earlier, perhaps to another recipe file, so those that this one lacks are left out.
+    pub kept: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -101,7 +103,11 @@ impl Options {
     pub(crate) fn overrule(&self, file: &str, defaults: &Values) -> Result<Values, Error> {
         let mut values = defaults.clone();
         let mut gfx = self.gfx.clone();
-        for (name, text) in &self.set {
+        let kept = self
+            .kept
+            .iter()
+            .filter(|(name, _)| defaults.contains_key(*name));
+        for (name, text) in kept.chain(&self.set) {
             let default = defaults.get(name).ok_or_else(|| Error::Unknown {
                 file: file.to_owned(),
                 kind: "option",

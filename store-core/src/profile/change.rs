@@ -4,11 +4,9 @@ use std::io::ErrorKind;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use serde::Serialize;
-
-use super::{Generation, Member, Profile, Released, merge};
+use super::{Generation, GivenOptions, Member, Profile, Released, merge};
 use crate::swap::{swap, until_swapped};
-use crate::{IoContext, Lock, ObjectId, Result, Store, StoreName, roots};
+use crate::{IoContext, Lock, ObjectId, Result, Store, StoreName, environment, roots};
 
 /// How many steps back a generation remembers.
 const WAY_BACK: usize = 100;
@@ -38,7 +36,12 @@ impl Store {
 
 impl LockedProfile<'_> {
     /// Adds members, each in place of any of the same name.
-    pub fn install(&self, new: Vec<Member>, command: &str) -> Result<Generation> {
+    pub fn install(
+        &self,
+        new: Vec<Member>,
+        options: &GivenOptions,
+        command: &str,
+    ) -> Result<Generation> {
         until_swapped(|| {
             let current = self.current_if_any()?;
             let mut members: Vec<Member> =
@@ -47,7 +50,7 @@ impl LockedProfile<'_> {
             members.extend(new.clone());
             members.sort_by(|a, b| (&a.name, &a.object).cmp(&(&b.name, &b.object)));
             members.dedup_by(|a, b| a.object == b.object);
-            self.commit(current, members, command)
+            self.commit(current, members, Some(options.clone()), command)
         })
     }
 
@@ -59,7 +62,8 @@ impl LockedProfile<'_> {
                 return Err(self.lacks(format!("no member {name}")));
             }
             members.retain(|member| !names.contains(&member.name));
-            self.commit(Some(current), members, command)
+            let options = current.options.clone();
+            self.commit(Some(current), members, options, command)
         })
     }
 
@@ -67,10 +71,17 @@ impl LockedProfile<'_> {
         &self,
         outgoing: Option<Generation>,
         members: Vec<Member>,
+        options: Option<GivenOptions>,
         command: &str,
     ) -> Result<Generation> {
         let outgoing = match outgoing {
-            Some(current) if current.members == members => return Ok(current),
+            Some(mut current) if current.members == members => {
+                if current.options != options {
+                    current.options = options;
+                    self.record(&current)?;
+                }
+                return Ok(current);
+            }
             other => other,
         };
         // A change that failed at its last step is finished, or each try would add a generation.
@@ -79,17 +90,20 @@ impl LockedProfile<'_> {
             && let Ok(last) = self.generation(last)
             && last.replaced.is_none()
             && !last.retired
+            && last.options == options
             && (&last.members, last.parent) == (&members, outgoing.as_ref().map(|it| it.number))
         {
             return self.step_forward(outgoing, last);
         }
         drop(no_collection);
         let mut tree = merge::merge(self.store, &members)?;
+        environment::add(self.store, &members, &mut tree)?;
         tree.like = outgoing.as_ref().map(|outgoing| outgoing.object.clone());
         self.append(
             outgoing,
             self.store.add_tree(&tree)?,
             members,
+            options,
             command,
             None,
         )
@@ -101,6 +115,7 @@ impl LockedProfile<'_> {
         outgoing: Option<Generation>,
         object: ObjectId,
         members: Vec<Member>,
+        options: Option<GivenOptions>,
         command: &str,
         release: Option<Released>,
     ) -> Result<Generation> {
@@ -121,6 +136,7 @@ impl LockedProfile<'_> {
             host: roots::host().to_string(),
             command: command.to_owned(),
             rstore: env!("CARGO_PKG_VERSION").to_owned(),
+            options,
             replaced: None,
             release,
             retired: false,
@@ -230,10 +246,5 @@ impl LockedProfile<'_> {
         let target = format!("../generations/{}/{to}", self.name);
         let is_still_there = || Ok(self.current_number()? == from);
         swap(&link, |new| symlink(target, new), is_still_there)
-    }
-
-    pub fn remember_module_settings(&self, settings: &impl Serialize) -> Result<()> {
-        let path = self.store.layout.module_settings(&self.name);
-        self.store.write_json(&path, settings)
     }
 }

@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::records::read_json;
@@ -55,6 +54,9 @@ impl Member {
     }
 }
 
+/// `gfx` and the other options, as typed. One that held a credential has no value.
+pub type GivenOptions = BTreeMap<String, Option<String>>;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Generation {
     pub number: u32,
@@ -65,6 +67,9 @@ pub struct Generation {
     pub created: u64,
     pub command: String,
     pub rstore: String,
+    /// Those that the next install keeps. The first rstore recorded none.
+    #[serde(default)]
+    pub options: Option<GivenOptions>,
     /// When it last stopped being current.
     pub replaced: Option<u64>,
     /// The generation that was current when it was made.
@@ -188,10 +193,5 @@ impl Profile<'_> {
             problem: format!("the profile {} has {what}", self.name),
             hint: format!("see `rstore profile history -p {}`", self.name),
         }
-    }
-
-    /// What the profile remembers about its module files.
-    pub fn module_settings<T: DeserializeOwned + Default>(&self) -> Result<T> {
-        Ok(read_json(&self.store.layout.module_settings(&self.name))?.unwrap_or_default())
     }
 }

@@ -140,7 +140,7 @@ impl LockedProfile<'_> {
                 undone: false,
             };
             let Prefix { object, members } = prefix.clone();
-            self.append(current, object, members, command, Some(release))
+            self.append(current, object, members, None, command, Some(release))
         })
     }
 

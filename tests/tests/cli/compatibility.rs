@@ -43,3 +43,13 @@ fn a_cache_a_release_and_an_archive_reach_a_new_store() {
     );
     assert_eq!(ran.ok().stdout, "two\none\n");
 }
+
+#[test]
+fn a_generation_keeps_its_environment() {
+    let ran = in_version_1(
+        "rstore run -p rocm -- printenv ROCM_PATH HIP_PATH | uniq | grep -c profile$
+         rstore profile install .#say -p rocm >&2
+         grep -c 'family..rocm\\|ROCM_PATH' /mnt/modules/rocm/0-g1.lua",
+    );
+    assert_eq!(ran.ok().stdout, "1\n2\n");
+}

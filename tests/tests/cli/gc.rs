@@ -56,7 +56,7 @@ fn frees_what_the_dry_run_said_which_wrote_nothing() {
     site.rstore("profile switch 1")
         .exits(2)
         .says("retired generation 1");
-    site.rstore("profile install .#say")
+    site.rstore("profile install .#say --reset")
         .ok()
         .says("built say")
         .says("generation 4");

@@ -17,7 +17,8 @@ macro_rules! assert_seen {
 const SAY: &str = r##"
     say = make("say", """mkdir $out/bin $out/share; echo %s > $out/share/word
         printf "#!/bin/sh\\ncat $out/share/word" > $out/bin/say; chmod +x $out/bin/say""" % options.word,
-        gfx = options.gfx, meta = {"version": "1.0", "spack": "sayer@1.0"})
+        gfx = options.gfx, meta = {"version": "1.0", "spack": "sayer@1.0",
+            "family": "rocm", "env.ROCM_PATH": "$prefix", "env.HIP_PATH": "$prefix"})
     other = make("other", "mkdir $out/share; echo > $out/share/other")
     user = make("user", f"echo {say} > $out/uses")
     rival = make("rival", "mkdir $out/share; echo one > $out/share/word")
@@ -40,6 +41,7 @@ mod keeping;
 mod lock;
 mod module;
 mod profile;
+mod publishing;
 mod release;
 mod repository;
 mod resume;

@@ -3,7 +3,7 @@ use rstore_tests::{Site, module_systems, run};
 use crate::SAY;
 
 /// Runs `test` with each module system, on a site whose profile `p` has one generation.
-fn with_each_system(test: impl Fn(&Site, &str, &dyn Fn(&str) -> rstore_tests::Ran)) {
+pub fn with_each_system(test: impl Fn(&Site, &str, &dyn Fn(&str) -> rstore_tests::Ran)) {
     for (format, start) in module_systems() {
         let site = Site::new(SAY);
         site.rstore("profile install .#say -p p").ok();
@@ -94,10 +94,10 @@ fn the_default_follows_the_profile_and_keeps_the_sites_choices() {
 }
 
 #[test]
-fn two_profiles_are_never_loaded_together() {
+fn two_profiles_of_a_family_are_never_loaded_together() {
     with_each_system(|site, publish, shell| {
         site.rstore(publish).ok();
-        site.rstore("profile install .#other -p q").ok();
+        site.rstore("profile install .#say .#other -p q").ok();
         site.rstore(&publish.replace("-p p", "-p q")).ok();
         let ran = shell("module load p; module load q || true; echo $LOADEDMODULES").ok();
         assert_eq!(ran.stdout.matches("-g1").count(), 1, "{ran:?}");

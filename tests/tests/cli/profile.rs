@@ -76,14 +76,15 @@ fn a_clash_or_two_builds_names_both_and_changes_nothing() {
     clash
         .says("-rival and")
         .says("-say offer different files at share/word");
-    let mixed = site.rstore("profile install .#user").exits(1);
+    let mixed = site.rstore("profile install .#user --reset").exits(1);
     mixed.says("-say for say").says("-say for user");
     assert_eq!(
         site.path("s/profiles/default").canonicalize().unwrap(),
         before
     );
     // The same bytes are no clash.
-    site.rstore("profile install .#say .#rival .#user").ok();
+    site.rstore("profile install .#say .#rival .#user --reset")
+        .ok();
 }
 
 #[test]

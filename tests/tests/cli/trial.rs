@@ -16,7 +16,10 @@ fn site() -> Site {
 #[test]
 fn without_a_gpu_nothing_is_shown_as_a_pass_on_one() {
     let site = site();
-    site.write("fine.sh", "#!/bin/sh\ntest -d $ROCM_PATH/share/rstore");
+    site.write(
+        "fine.sh",
+        "#!/bin/sh\ntest -d $CMAKE_PREFIX_PATH/share/rstore",
+    );
     let ran = site.sh("install fine.sh fine; rstore test --script fine");
     let ran = ran.ok().says("kernel  only compiled: no GPU");
     ran.says("fine    passed, with no GPU")

@@ -2,17 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::environment::Setting;
+use crate::Setting;
 
-/// Two ROCms in one environment is the trouble that profiles end.
-const FAMILY: &str = "rocm";
 pub const NOTICE: &str = "Written by `rstore module`, which overwrites any change.";
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
+    #[default]
     Lua,
     Tcl,
 }
@@ -21,9 +18,18 @@ pub struct Module<'a> {
     pub name: &'a str,
     pub summary: String,
     pub help: String,
+    pub families: Vec<String>,
+    pub conflicts: Vec<String>,
     pub load_first: &'a [String],
     pub settings: Vec<Setting>,
     pub warning: Option<String>,
+}
+
+impl Module<'_> {
+    /// Two versions of one name are never loaded together anyway.
+    fn other_conflicts(&self) -> impl Iterator<Item = &String> {
+        self.conflicts.iter().filter(|other| *other != self.name)
+    }
 }
 
 fn lua(text: &str) -> String {
@@ -46,13 +52,11 @@ fn tcl(text: &str) -> String {
     format!("\"{}\"", escaped.collect::<String>())
 }
 
-/// A Tcl command that older module systems lack, and what they do in its place.
-fn tcl_if_known(command: &str, fallback: &str, arguments: &str) -> String {
-    let fallback = match fallback {
-        "" => String::new(),
-        other => format!(" else {{ {other} {arguments} }}"),
-    };
-    format!("if {{[info commands {command}] ne \"\"}} {{ {command} {arguments} }}{fallback}")
+/// A Tcl command that some module systems lack, and what they do in its place.
+fn tcl_if_known(command: &str, arguments: &str, otherwise: &str) -> String {
+    format!(
+        "if {{[info commands {command}] ne \"\"}} {{ {command} {arguments} }} else {{ {otherwise} }}"
+    )
 }
 
 impl Format {
@@ -86,7 +90,11 @@ impl Format {
         });
         let hidden = hidden.iter().map(|module| match self {
             Self::Lua => format!("hide_version({})", lua(module)),
-            Self::Tcl => tcl_if_known("module-hide", "hide-version", &tcl(module)),
+            // Lmod has the second. Environment Modules before 4.6 has neither, and hides nothing.
+            Self::Tcl => {
+                let in_lmod = tcl_if_known("hide-version", &tcl(module), "");
+                tcl_if_known("module-hide", &tcl(module), &in_lmod)
+            }
         });
         self.file(default.into_iter().chain(hidden).collect())
     }
@@ -96,8 +104,18 @@ fn lua_module(module: &Module<'_>) -> Vec<String> {
     let mut lines = vec![
         format!("help({})", lua(&module.help)),
         format!("whatis({})", lua(&module.summary)),
-        format!("family({})", lua(FAMILY)),
     ];
+    lines.extend(
+        module
+            .families
+            .iter()
+            .map(|it| format!("family({})", lua(it))),
+    );
+    lines.extend(
+        module
+            .other_conflicts()
+            .map(|it| format!("conflict({})", lua(it))),
+    );
     let warnings = module.warning.iter().map(|text| lua(text));
     lines
         .extend(warnings.map(|text| format!("if mode() == \"load\" then LmodMessage({text}) end")));
@@ -116,12 +134,17 @@ fn lua_module(module: &Module<'_>) -> Vec<String> {
 }
 
 /// Environment Modules has `family` from 5.1 on, and RHEL 8 has 4.5.
-fn tcl_family(name: &str) -> String {
+fn tcl_family(family: &str, name: &str) -> String {
+    // Modules that the first rstore wrote are loaded beside these, and know only this variable.
+    let loaded = match family {
+        "rocm" => "RSTORE_MODULE".to_owned(),
+        other => format!("RSTORE_MODULE_{other}"),
+    };
     format!(
-        "if {{[info commands family] ne \"\"}} {{ family {FAMILY} }} else {{
-  conflict {FAMILY}
-  if {{[info exists env(RSTORE_MODULE)]}} {{ conflict $env(RSTORE_MODULE) }}
-  setenv RSTORE_MODULE {}
+        "if {{[info commands family] ne \"\"}} {{ family {family} }} else {{
+  conflict {family}
+  if {{[info exists env({loaded})]}} {{ conflict $env({loaded}) }}
+  setenv {loaded} {}
 }}",
         tcl(name)
     )
@@ -135,8 +158,13 @@ fn tcl_module(module: &Module<'_>) -> Vec<String> {
         ),
         format!("module-whatis {}", tcl(&module.summary)),
         format!("conflict {}", tcl(module.name)),
-        tcl_family(module.name),
     ];
+    lines.extend(module.families.iter().map(|it| tcl_family(it, module.name)));
+    lines.extend(
+        module
+            .other_conflicts()
+            .map(|it| format!("conflict {}", tcl(it))),
+    );
     let warnings = module.warning.iter().map(|text| tcl(text));
     lines.extend(
         warnings.map(|text| format!("if {{[module-info mode load]}} {{\n  puts stderr {text}\n}}")),
@@ -149,9 +177,51 @@ fn tcl_module(module: &Module<'_>) -> Vec<String> {
     );
     lines.extend(module.settings.iter().map(|setting| match setting {
         Setting::Set(name, value) => {
-            tcl_if_known("pushenv", "setenv", &format!("{name} {}", tcl(value)))
+            let arguments = format!("{name} {}", tcl(value));
+            tcl_if_known("pushenv", &arguments, &format!("setenv {arguments}"))
         }
         Setting::Prepend(name, folder) => format!("prepend-path {name} {}", tcl(folder)),
     }));
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn module(families: &[&str]) -> Module<'static> {
+        Module {
+            name: "tools",
+            summary: "a \"b\" $c [d]".to_owned(),
+            help: "one\ntwo".to_owned(),
+            families: families.iter().map(|it| it.to_string()).collect(),
+            conflicts: vec!["tools".to_owned(), "rival".to_owned()],
+            load_first: &[],
+            settings: vec![Setting::Prepend("PATH".into(), "/p/bin".into())],
+            warning: None,
+        }
+    }
+
+    #[test]
+    fn a_module_holds_only_what_its_prefix_declares_and_all_of_it_quoted() {
+        let lua = Format::Lua.module(&module(&[]));
+        let expected = [
+            r#"help("one\ntwo")"#,
+            r#"whatis("a \"b\" $c [d]")"#,
+            r#"conflict("rival")"#,
+            r#"prepend_path("PATH", "/p/bin")"#,
+        ];
+        assert_eq!(Vec::from_iter(lua.lines().skip(1)), expected);
+        let tcl = Format::Tcl.module(&module(&[]));
+        assert!(tcl.contains(r#"module-whatis "a \"b\" \$c \[d\]""#) && !tcl.contains("family"));
+    }
+
+    #[test]
+    fn each_family_has_a_variable_of_its_own_where_tcl_has_no_families() {
+        let tcl = Format::Tcl.module(&module(&["rocm", "mpi"]));
+        assert!(
+            tcl.contains("setenv RSTORE_MODULE \"tools\"")
+                && tcl.contains("setenv RSTORE_MODULE_mpi \"tools\"")
+        );
+    }
 }
