@@ -64,12 +64,37 @@ pub enum Error {
         program: &'static str,
         limit: std::time::Duration,
     },
+    /// What no caller tells apart. Each line of `hint` is one next step.
+    #[error("{problem}")]
+    Other {
+        problem: String,
+        hint: String,
+        blames_request: bool,
+    },
     #[error("the build was stopped")]
     Cancelled,
     #[error(transparent)]
     Recipe(#[from] rstore_derivations::Error),
     #[error(transparent)]
     Store(#[from] rstore_core::Error),
+}
+
+impl Error {
+    pub(crate) fn failed(problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Other {
+            problem: problem.into(),
+            hint: hint.into(),
+            blames_request: false,
+        }
+    }
+
+    pub(crate) fn wrong_request(problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Other {
+            problem: problem.into(),
+            hint: hint.into(),
+            blames_request: true,
+        }
+    }
 }
 
 /// A phase or a check that did not succeed.
@@ -129,6 +154,7 @@ impl Advice for Error {
             Self::NotReproducible { first, second, .. } => {
                 format!("compare them: diff -r {} {}", first.display(), second.display())
             }
+            Self::Other { hint, .. } if !hint.is_empty() => hint.clone(),
             Self::Recipe(error) => return error.hint(),
             Self::Store(error) => return error.hint(),
             _ => return None,
@@ -138,6 +164,7 @@ impl Advice for Error {
     fn blames_request(&self) -> bool {
         match self {
             Self::NotApplicable { .. } => true,
+            Self::Other { blames_request, .. } => *blames_request,
             Self::Recipe(error) => error.blames_request(),
             Self::Store(error) => error.blames_request(),
             _ => false,

@@ -12,6 +12,7 @@ mod error;
 mod event;
 mod execute;
 mod externals;
+pub mod fleet;
 mod gather;
 pub mod host;
 mod job;
@@ -25,10 +26,8 @@ mod repository;
 mod sandbox;
 mod script;
 mod shell;
-#[doc(hidden)]
 pub mod slurm;
 mod strict;
-#[doc(hidden)]
 pub mod trial;
 mod whole;
 mod work;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use rstore_builder::slurm::path_flag;
 use rstore_builder::{Builder, Earlier, Error, Outcome, Settings};
 use rstore_core::{ObjectId, Store};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -12,10 +13,9 @@ use signal_hook::flag;
 
 use crate::caches::CacheFlags;
 use crate::context::Context;
-use crate::error::{CommandError, Result};
+use crate::error::{CommandError, Result, fail_with};
 use crate::output::{joined, say};
 use crate::progress::Display;
-use crate::slurm::path_flag;
 use crate::target::{Target, TargetKind, Targets};
 
 #[derive(clap::Args, Default)]
@@ -180,12 +180,7 @@ impl Building<'_> {
     pub fn realise_with(&self, settings: &Settings) -> Result<(Vec<ObjectId>, Outcome)> {
         let tops = self.targets.derivations();
         let mut outcome = self.with_settings(settings, |builder| Ok(builder.realise(&tops)))?;
-        if let Some(last) = outcome.errors.pop() {
-            for error in outcome.errors {
-                self.explain(error).report();
-            }
-            return Err(self.explain(last));
-        }
+        fail_with(outcome.errors.drain(..).map(|error| self.explain(error)))?;
         let object_of = |target: &Target| match &target.kind {
             TargetKind::Package { drv, .. } => {
                 self.describe(&self.targets.graph[*drv]);

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use rstore_builder::CachePlace;
-use rstore_core::cache::{Cache, PublicKey, Release};
+use rstore_builder::fleet::Offered;
+use rstore_builder::slurm::path_flag;
+use rstore_core::cache::{Cache, PublicKey};
 use rstore_core::{Address, ObjectId, StoreName};
 
 use crate::context::Context;
 use crate::error::{CommandError, Result};
 use crate::output::say;
-use crate::slurm::path_flag;
 
 /// Brings a job the whole of each `--from`, since all users can read its command line.
 const WHOLE_ADDRESSES: &str = "RSTORE_JOB_CACHES";
@@ -30,8 +31,11 @@ pub struct CacheFlags {
     trust: TrustFlags,
 }
 
+pub fn note(text: String) {
+    say(format!("note: {text}"));
+}
+
 pub fn open_cache(address: &Address, trusted: Vec<PublicKey>) -> Result<Cache> {
-    let note = |text| say(format!("note: {text}"));
     Ok(rstore_builder::open_cache(address, trusted, note)?)
 }
 
@@ -63,20 +67,8 @@ impl TrustFlags {
 }
 
 impl CacheFlags {
-    /// The latest release of this name, and the cache that has it.
-    pub fn release(&self, context: &Context, name: &StoreName) -> Result<(Release, Cache)> {
-        let mut found = Vec::new();
-        // Of equals the last wins, and the first cache should.
-        for cache in self.open(context, false)?.into_iter().rev() {
-            found.extend(cache.release(name)?.map(|release| (release, cache)));
-        }
-        found
-            .into_iter()
-            .max_by_key(|(release, _)| release.sequence)
-            .ok_or_else(|| {
-                CommandError::wrong_request(format!("no cache has a release {name}"))
-                    .hint("pass --from CACHE; `rstore release create` makes one")
-            })
+    pub fn release(&self, context: &Context, name: &StoreName) -> Result<Offered> {
+        Ok(Offered::latest(self.open(context, false)?, name)?)
     }
 
     /// The same flags, for an rstore on another host. It needs `variable_for_jobs` too.
@@ -88,8 +80,8 @@ impl CacheFlags {
                 CachePlace::Folder(path) => path_flag("from", path),
                 _ => Ok(format!("--from={address}")),
             });
-        from.chain(self.trust.trust.iter().map(|file| path_flag("trust", file)))
-            .collect()
+        let trust = self.trust.trust.iter().map(|file| path_flag("trust", file));
+        Ok(from.chain(trust).collect::<Result<_, _>>()?)
     }
 
     pub fn variable_for_jobs(&self) -> (&'static str, String) {

@@ -10,7 +10,6 @@ use rstore_core::{Address, IoContext, disk};
 use serde::Deserialize;
 
 use crate::error::{CommandError, Result};
-use crate::slurm::SlurmConfig;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,6 +31,16 @@ pub struct Config {
     /// The site's scripts for `rstore test`. A relative path starts from the store.
     pub tests: Vec<PathBuf>,
     pub slurm: SlurmConfig,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SlurmConfig {
+    pub partition: Option<String>,
+    pub account: Option<String>,
+    /// The program, as the nodes see it.
+    pub rstore: Option<PathBuf>,
+    pub node_store: Option<PathBuf>,
 }
 
 impl Config {

@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use console::style;
-use rstore_builder::slurm::Ending;
 use rstore_core::Advice;
 
 use crate::output::say;
@@ -46,14 +45,6 @@ impl CommandError {
         self
     }
 
-    /// For the side that submitted a job.
-    pub fn ending(&self) -> Ending {
-        Ending::Failed {
-            message: self.message.clone().unwrap_or_default(),
-            hints: self.hints.clone(),
-        }
-    }
-
     pub fn report(self) -> ExitCode {
         if let Some(message) = self.message {
             say(format!(
@@ -76,7 +67,21 @@ impl<E: Advice> From<E> for CommandError {
         Self {
             status: if error.blames_request() { 2 } else { 1 },
             message: Some(error.to_string()),
-            hints: error.hint().into_iter().collect(),
+            hints: error
+                .hint()
+                .unwrap_or_default()
+                .lines()
+                .map(String::from)
+                .collect(),
         }
     }
+}
+
+/// Reports all but the last error, and fails with that.
+pub fn fail_with(errors: impl IntoIterator<Item = impl Into<CommandError>>) -> Result {
+    let last = errors.into_iter().map(Into::into).reduce(|earlier, later| {
+        earlier.report();
+        later
+    });
+    last.map_or(Ok(()), Err)
 }

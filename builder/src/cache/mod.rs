@@ -9,11 +9,11 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 
 use rstore_core::cache::{Cache, Folder, PublicKey, Transport};
-use rstore_core::{Address, BuildKey, CheckKey, IoContext, ObjectId};
+use rstore_core::{Address, BuildKey, CheckKey, IoContext, ObjectId, Store};
 
 use crate::download::http;
 use crate::error::Result;
-use crate::event::Task;
+use crate::event::{Listener, Task};
 use crate::{Activity, Builder, Progress};
 pub use place::CachePlace;
 
@@ -98,27 +98,25 @@ impl Builder<'_> {
         id: &ObjectId,
         damaged: &BTreeSet<ObjectId>,
     ) -> Result<Option<Vec<ObjectId>>> {
-        let Some(cache) = self.cache_with(id)? else {
-            return Ok(None);
-        };
-        Task::run(
-            self.listener,
-            Activity::Download,
-            id.name.as_str(),
-            |task| {
-                let progress = |done: u64, total: u64| {
-                    task.progress(Progress::Bytes {
-                        done,
-                        total: Some(total),
-                    })
-                };
-                Ok(Some(cache.pull(
-                    self.store,
-                    std::slice::from_ref(id),
-                    damaged,
-                    &progress,
-                )?))
-            },
-        )
+        let pull = |cache| pull_from(cache, self.store, id, damaged, self.listener);
+        self.cache_with(id)?.map(pull).transpose()
     }
+}
+
+pub(crate) fn pull_from(
+    cache: &Cache,
+    store: &Store,
+    id: &ObjectId,
+    damaged: &BTreeSet<ObjectId>,
+    listener: Listener<'_>,
+) -> Result<Vec<ObjectId>> {
+    Task::run(listener, Activity::Download, id.name.as_str(), |task| {
+        let progress = |done: u64, total: u64| {
+            task.progress(Progress::Bytes {
+                done,
+                total: Some(total),
+            })
+        };
+        Ok(cache.pull(store, std::slice::from_ref(id), damaged, &progress)?)
+    })
 }

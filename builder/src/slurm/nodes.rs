@@ -1,10 +1,9 @@
 //! Asking Slurm about nodes.
 
-use super::ask;
+use super::commands::ask;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Node {
     pub name: String,
     pub partitions: Vec<String>,

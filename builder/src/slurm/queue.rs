@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use rstore_core::SlurmJob;
 
-use super::ask;
+use super::commands::ask;
 use crate::error::{Error, Result};
 
 /// The cluster that Slurm's commands talk to from this host.

@@ -2,7 +2,7 @@
 
 use rstore_core::DerivationHash;
 
-use super::ask;
+use super::commands::ask;
 use crate::Builder;
 use crate::error::{Error, Result};
 

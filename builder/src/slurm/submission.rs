@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use rstore_core::{Claim, DerivationHash, MemoryTree, ObjectId, SlurmJob, Store, StoreName, disk};
 use serde::{Deserialize, Serialize};
 
+use super::commands::ask;
 use super::journal::{Ending, Journal, Replay};
-use super::{ask, queue};
+use super::queue;
 use crate::Event;
 use crate::error::{Error, Result};
 
@@ -112,7 +113,7 @@ impl Submission {
         self.folder(store).join(format!("{}.events", job.id))
     }
 
-    pub fn journal<'a>(&self, store: &'a Store, job: &Submitted) -> Journal<'a> {
+    pub(super) fn journal<'a>(&self, store: &'a Store, job: &Submitted) -> Journal<'a> {
         Journal::begin(store, self.journal_file(store, job))
     }
 

@@ -5,8 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use rstore_core::{DerivationHash, ObjectId, StoreName, disk, now};
 
 use super::batch::{Batch, Step, batches};
+use super::commands::ask;
+use super::queue;
+use super::site::Site;
 use super::sizing::{Cost, Size};
-use super::{Site, Submission, Submitted, ask, queue};
+use super::submission::{Submission, Submitted};
 use crate::error::{Error, Result};
 use crate::plan::Reason;
 use crate::{Builder, Outcome, Plan, Status};

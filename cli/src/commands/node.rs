@@ -1,12 +1,15 @@
+use rstore_builder::Event;
+use rstore_builder::fleet::{self, Follower, standings};
+use rstore_builder::slurm::ANSWER;
 use rstore_core::{ObjectId, StoreName};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::caches::CacheFlags;
 use crate::context::Context;
-use crate::error::{CommandError, Result};
-use crate::node::{ANSWER, Following, standings};
-use crate::output::print;
+use crate::error::Result;
+use crate::output::{command_typed, print};
+use crate::progress::Display;
 use crate::testing::TestFlags;
 
 /// Do what `rollout` or `test` asks of one node
@@ -57,11 +60,21 @@ pub fn run(context: &Context, args: Args) -> Result {
     if matches!(args.action, Action::Status) && !context.root.exists() {
         return answer(json!([]));
     }
-    let store = &context.store()?;
-    let following = |step: &Step| Following {
-        context,
+    let (store, display) = (&context.store()?, Display::default());
+    let node = Follower {
         store,
-        profile: step.profile.clone(),
+        command: command_typed(),
+        announce: crate::modules::announce,
+        listener: &|event: Event<'_>| display.show(event),
+    };
+    let plain = |Step {
+                     profile,
+                     release,
+                     sequence,
+                 }| fleet::Step {
+        profile,
+        release,
+        sequence,
     };
     match args.action {
         Action::Stage {
@@ -71,27 +84,17 @@ pub fn run(context: &Context, args: Args) -> Result {
             caches,
             tests,
         } => {
-            let (release, cache) = caches.release(context, &step.release)?;
-            let prefix = release.prefix_for(&partition)?;
-            if (release.sequence, &prefix.object) != (step.sequence, &object) {
-                let (name, found) = (&release.name, release.sequence);
-                return Err(CommandError::failed(format!(
-                    "its cache has another release of {name}, number {found}"
-                ))
-                .hint("roll it out again"));
-            }
-            answer(following(&step).stage(&release, prefix, cache, Some(&tests))?)
+            let (offered, tests) = (
+                caches.release(context, &step.release)?,
+                tests.tests(context),
+            );
+            answer(node.stage_expected(&plain(step), &object, &offered, &partition, &tests)?)
         }
-        Action::Switch(step) => answer(
-            following(&step)
-                .switch(&step.release, step.sequence)?
-                .object,
-        ),
-        Action::Undo(step) => answer(following(&step).undo(&step.release, step.sequence)?.object),
+        Action::Switch(step) => answer(node.switch(&plain(step))?.object),
+        Action::Undo(step) => answer(node.undo(&plain(step))?.object),
         Action::Status => answer(standings(store)?),
         Action::Test { object, tests } => {
-            store.hold_usable(&object)?;
-            answer(tests.try_prefix(context, &store.path(&object))?)
+            answer(tests.tests(context).try_on(store, &object, None)?)
         }
     }
 }

@@ -1,16 +1,16 @@
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use rstore_builder::slurm;
-use rstore_core::cache::{Prefix, Release, SecretKey};
+use rstore_builder::fleet::Publication;
+use rstore_core::cache::{Release, SecretKey};
 use rstore_core::{Address, StoreName};
 use serde_json::json;
 
-use crate::caches::{CacheFlags, open_cache};
+use crate::caches::{CacheFlags, note, open_cache};
 use crate::context::Context;
 use crate::environment::ProfileFlag;
 use crate::error::{CommandError, Result};
-use crate::output::{date, print, print_json, print_table, say};
+use crate::output::{date, joined, print, print_json, print_table};
 
 /// Publish a profile's generation for nodes to follow
 #[derive(clap::Args)]
@@ -60,52 +60,29 @@ pub fn run(context: &Context, args: Args) -> Result {
             to,
             key,
         } => {
-            let (store, key) = (context.store()?, SecretKey::read(&key)?);
-            let mapping = |text: &String| {
-                let (partition, profile) = text.split_once('=').ok_or_else(|| {
-                    CommandError::wrong_request(format!("--partition {text} names no profile"))
-                        .hint("write PARTITION=PROFILE, as in --partition mi300=rocm-gfx942")
-                })?;
-                Ok((
-                    partition.to_owned(),
-                    store.profile(profile.parse()?).current()?.into(),
-                ))
+            let publication = Publication {
+                name,
+                profile: which.profile,
+                partitions: partition
+                    .iter()
+                    .map(|it| mapping(it))
+                    .collect::<Result<_>>()?,
+                cache: to,
+                key: SecretKey::read(&key)?,
             };
-            let partitions: BTreeMap<String, Prefix> =
-                partition.iter().map(mapping).collect::<Result<_>>()?;
-            if store
-                .profile(which.profile.clone())
-                .current()?
-                .members
-                .is_empty()
-            {
-                return Err(CommandError::wrong_request(format!(
-                    "the profile {} is empty",
-                    which.profile
-                ))
-                .hint("install something in it, or check -p"));
-            }
-            // A release may be made where there is no Slurm, or for another cluster.
-            let nodes = (!partitions.is_empty())
-                .then(|| slurm::nodes(None).ok())
-                .flatten();
-            for name in partitions.keys() {
-                if nodes
-                    .as_ref()
-                    .is_some_and(|all| !all.iter().any(|node| node.partitions.contains(name)))
-                {
-                    say(format!("note: this cluster has no partition {name}"));
-                }
-            }
-            let cache = open_cache(&to, Vec::new())?;
-            show(
-                context,
-                &cache.create_release(&store, name, which.profile, partitions, &key)?,
-            )
+            show(context, &publication.publish(&context.store()?, note)?)
         }
-        Action::Show { name, caches } => show(context, &caches.release(context, &name)?.0),
+        Action::Show { name, caches } => show(context, &caches.release(context, &name)?.release),
         Action::Remove { name, from } => Ok(open_cache(&from, Vec::new())?.remove_release(&name)?),
     }
+}
+
+fn mapping(text: &str) -> Result<(String, StoreName)> {
+    let (partition, profile) = text.split_once('=').ok_or_else(|| {
+        CommandError::wrong_request(format!("--partition {text} names no profile"))
+            .hint("write PARTITION=PROFILE, as in --partition mi300=rocm-gfx942")
+    })?;
+    Ok((partition.to_owned(), profile.parse()?))
 }
 
 fn show(context: &Context, release: &Release) -> Result {
@@ -135,12 +112,11 @@ fn show(context: &Context, release: &Release) -> Result {
         mapped
             .chain([(rest, &release.default)])
             .map(|(nodes, prefix)| {
-                let gfx: std::collections::BTreeSet<&String> =
-                    prefix.members.iter().flat_map(|m| &m.gfx).collect();
+                let gfx: BTreeSet<&String> = prefix.members.iter().flat_map(|m| &m.gfx).collect();
                 [
                     format!("  {nodes}"),
                     prefix.object.to_string(),
-                    crate::output::joined(gfx, ","),
+                    joined(gfx, ","),
                 ]
             }),
     )

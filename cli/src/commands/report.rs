@@ -1,8 +1,6 @@
-use std::collections::BTreeSet;
-use std::time::Duration;
-
-use rstore_builder::{Builder, Plan, Status, host, tail};
-use rstore_core::{DerivationHash, Store, StoreName};
+use rstore_builder::trial::Tested;
+use rstore_builder::{Builder, host};
+use rstore_core::StoreName;
 use serde_json::json;
 
 use crate::context::Context;
@@ -10,7 +8,7 @@ use crate::error::Result;
 use crate::output::{duration, joined, print, print_json};
 use crate::slurm::SbatchFlag;
 use crate::target::Targets;
-use crate::testing::{TestFlags, Tested};
+use crate::testing::{TestFlags, rows};
 
 /// Write a Markdown report of how builds and tests went. It builds nothing
 #[derive(clap::Args)]
@@ -58,51 +56,6 @@ impl Report {
         self.lines.extend(rows.into_iter().map(line));
     }
 
-    fn derivation(
-        &mut self,
-        store: &Store,
-        targets: &Targets,
-        plan: &Plan,
-        drv: DerivationHash,
-    ) -> Result<[String; 3]> {
-        let (step, name) = (&plan.steps[&drv], &targets.graph[drv].name);
-        let layout = store.layout();
-        let unpassed = step.checks.iter().filter(|key| !store.has_passed(**key));
-        let log = match step.output {
-            Some(_) => unpassed
-                .map(|key| layout.check_log(name, *key))
-                .find(|log| log.exists()),
-            None => step
-                .key
-                .map(|key| layout.build_log(name, key))
-                .filter(|log| log.exists()),
-        };
-        let result = match (step.status, &step.output, &log) {
-            (Status::Done | Status::Recorded, ..) => "passed",
-            (_, Some(_), Some(_)) => "FAILED a check",
-            (_, None, Some(_)) => "FAILED, or is unfinished",
-            (Status::ToCheck, ..) => "not checked",
-            _ => "not built",
-        };
-        if let Some(log) = log {
-            self.failures.push((name.to_string(), tail(&log)?));
-        }
-        let provenance = step
-            .output
-            .as_ref()
-            .map(|id| store.provenance(id))
-            .transpose()?;
-        let provenance = provenance
-            .zip(step.key)
-            .and_then(|(mut all, key)| all.remove(&key));
-        let took = provenance.map(|it| duration(Duration::from_millis(it.usage.wall_ms)));
-        Ok([
-            name.to_string(),
-            result.to_owned(),
-            took.unwrap_or_default(),
-        ])
-    }
-
     fn tests(&mut self, tested: Tested) {
         let place = format!(
             "Tested on {}, with GPUs: {}.",
@@ -110,7 +63,7 @@ impl Report {
             gpus(&tested.gpus, tested.driver.clone())
         );
         self.lines.extend([String::new(), cell(&place)]);
-        self.table(["Test", "Result", "Time"], tested.rows());
+        self.table(["Test", "Result", "Time"], rows(&tested));
         let bad = tested.tests.into_iter().filter(|test| test.result.is_bad());
         self.failures
             .extend(bad.map(|test| (test.name, test.output)));
@@ -163,20 +116,8 @@ pub fn run(context: &Context, args: Args) -> Result {
     }
     let targets = Targets::resolve(context, &store, &typed)?;
     let settings = context.settings();
-    let plan =
-        Builder::new(&store, &targets.graph, &settings, &|_| ()).plan(&targets.derivations())?;
-    let builds = || {
-        plan.order
-            .iter()
-            .filter_map(|drv| Some((*drv, targets.graph[*drv].as_build()?)))
-    };
-    let gfx: BTreeSet<String> = builds()
-        .flat_map(|(_, build)| build.gfx.targets())
-        .collect();
-    let variant: BTreeSet<String> = builds()
-        .flat_map(|(_, build)| &build.variant)
-        .map(|(key, value)| format!("{key}={value}"))
-        .collect();
+    let builder = Builder::new(&store, &targets.graph, &settings, &|_| ());
+    let found = builder.report(&targets.derivations())?;
 
     let mut report = Report::default();
     report.lines.push(format!(
@@ -187,22 +128,31 @@ pub fn run(context: &Context, args: Args) -> Result {
         ("OS", host::system()),
         ("CPU", host::processor()),
         ("GPUs", gpus(&host::gpus(), host::driver())),
-        ("gfx set", joined(gfx, ",")),
-        ("Variant", joined(variant, " ")),
+        ("gfx set", joined(found.gfx, ",")),
+        ("Variant", joined(found.variant, " ")),
     ];
     let facts = facts.into_iter().filter(|(_, value)| !value.is_empty());
     report.table(
         ["Of", "Value"],
         facts.map(|(name, value)| [name.to_owned(), value]),
     );
-    let rows = builds().map(|(drv, _)| report.derivation(&store, &targets, &plan, drv));
-    let rows: Vec<[String; 3]> = rows.collect::<Result<_>>()?;
-    report.table(["Derivation", "Result", "Time"], rows);
+    let builds = found.builds.iter().map(|it| {
+        let took = it.took.map(duration).unwrap_or_default();
+        [it.name.to_string(), it.result.to_owned(), took]
+    });
+    report.table(["Derivation", "Result", "Time"], builds);
+    let failures = found.builds.into_iter();
+    report
+        .failures
+        .extend(failures.filter_map(|it| Some((it.name.to_string(), it.failure?))));
     match &args.profile {
-        Some(name) => report.tests(
-            args.tests
-                .try_profile(context, &store, name, &args.sbatch)?,
-        ),
+        Some(name) => {
+            let (tests, job) = (
+                args.tests.tests(context),
+                args.sbatch.site_if_asked(context)?,
+            );
+            report.tests(tests.try_profile(&store, name, job.as_ref())?);
+        }
         None => report.lines.extend([
             String::new(),
             "Nothing was tested outside the sandbox.".to_owned(),

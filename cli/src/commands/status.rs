@@ -2,9 +2,9 @@ use rstore_builder::slurm::{Ending, JobState, Submission};
 use serde_json::{Value, json};
 
 use crate::context::Context;
-use crate::error::{CommandError, Result};
-use crate::jobs::{conclude, follow};
+use crate::error::{Result, fail_with};
 use crate::output::{date, joined, print, print_json, print_table, say};
+use crate::progress::Display;
 
 /// Show the jobs of the last `build --slurm`. The status is 1 if one has failed
 #[derive(clap::Args)]
@@ -31,26 +31,15 @@ fn describe(state: &JobState) -> (String, &str) {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.existing_store()?;
-    let mut submissions = Submission::all(&store)?;
-    if let Some(id) = &args.job {
-        submissions.retain(|submission| submission.jobs.iter().any(|job| job.id == *id));
-        if submissions.is_empty() {
-            return Err(CommandError::wrong_request(format!(
-                "no build in this store has job {id}"
-            ))
-            .hint("`rstore status --all` lists them"));
-        }
-    }
-    if !args.all {
-        submissions.drain(..submissions.len().saturating_sub(1));
-    }
+    let submissions = Submission::chosen(&store, args.job.as_deref(), args.all)?;
     if submissions.is_empty() {
         say("no build has been submitted from this store");
     }
     let (mut documents, mut verdict): (Vec<Value>, Result) = (Vec::new(), Ok(()));
     for submission in &submissions {
         if args.wait {
-            follow(&store, submission, &|_| false);
+            let display = Display::default();
+            submission.follow(&store, &|event| display.show(event), &|_| false);
         }
         let states = submission.states(&store)?;
         let jobs = submission.jobs.iter().zip(states.iter().map(describe));
@@ -72,7 +61,7 @@ pub fn run(context: &Context, args: Args) -> Result {
                 ]
             }))?;
         }
-        verdict = conclude(&store, submission, &states);
+        verdict = fail_with(submission.failures(&store, &states));
     }
     if context.json {
         print_json(&json!({"builds": documents}))?;

@@ -5,7 +5,7 @@ use crate::environment::ProfileFlag;
 use crate::error::{CommandError, Result};
 use crate::output::{print_json, print_table, say};
 use crate::slurm::SbatchFlag;
-use crate::testing::TestFlags;
+use crate::testing::{TestFlags, rows};
 
 /// Try a profile outside the sandbox: here, or with --sbatch in a job
 #[derive(clap::Args)]
@@ -20,9 +20,11 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let (store, name) = (context.store()?, &args.which.profile);
+    let job = args.sbatch.site_if_asked(context)?;
     let tested = args
         .tests
-        .try_profile(context, &store, name, &args.sbatch)?;
+        .tests(context)
+        .try_profile(&store, name, job.as_ref())?;
     if tested.tests.is_empty() {
         return Err(
             CommandError::wrong_request(format!("the profile {name} has no tests"))
@@ -32,7 +34,7 @@ pub fn run(context: &Context, args: Args) -> Result {
     if context.json {
         print_json(&json!(tested))?;
     } else {
-        print_table(tested.rows())?;
+        print_table(rows(&tested))?;
     }
     say(match tested.gpus.is_empty() {
         true => format!(
@@ -41,5 +43,5 @@ pub fn run(context: &Context, args: Args) -> Result {
         ),
         false => format!("the GPUs of {}: {}", tested.host, tested.gpus.join(", ")),
     });
-    tested.verdict()
+    Ok(tested.verdict()?)
 }

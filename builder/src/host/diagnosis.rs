@@ -5,14 +5,13 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
-use rstore_builder::host;
-use rstore_core::{Advice, Generation, ObjectId, Store, disk};
+use rstore_core::{Advice, Generation, ObjectId, Store, StoreName, disk};
 use rstore_derivations::{ExternalRecord, GfxSet, Standing};
 use serde::Serialize;
 
-use crate::context::variable;
+use super::facts;
 use crate::error::Result;
-use crate::output::joined;
+use crate::sandbox::Sandbox;
 
 const VARIABLES: [&str; 8] = [
     "ROCM_PATH",
@@ -49,6 +48,67 @@ pub struct Finding {
     pub hint: Option<String>,
 }
 
+pub struct Examination {
+    /// Only this program's libraries, and not the shell and the machine.
+    pub program: Option<PathBuf>,
+    /// The profile that should be in use. By default the loaded one, or else `default`.
+    pub profile: Option<StoreName>,
+    pub socket_filter: bool,
+}
+
+impl Examination {
+    pub fn run(&self, store: &Store) -> Result<Vec<Finding>> {
+        if let Some(path) = &self.program {
+            let mut findings = program(store, path)?;
+            findings.extend(externals(store, store.object_at(path).as_slice())?);
+            return Ok(findings);
+        }
+        let generation = match &self.profile {
+            Some(name) => Some(store.profile(name.clone()).current()?),
+            None => in_use(store)?,
+        };
+        let mut objects = Vec::from_iter(generation.iter().map(|it| it.object.clone()));
+        let mut findings = shell(objects.first().map(|id| store.path(id)));
+        findings.extend(gpus(generation.as_ref()));
+        findings.extend(building(store, self.socket_filter));
+        if self.profile.is_none() {
+            let profiles = store.profiles()?;
+            objects.extend(
+                profiles
+                    .iter()
+                    .flat_map(|it| it.current())
+                    .map(|it| it.object),
+            );
+            objects.extend(store.object_at("result".as_ref()));
+        }
+        findings.extend(externals(store, &objects)?);
+        Ok(findings)
+    }
+}
+
+fn in_use(store: &Store) -> Result<Option<Generation>> {
+    let loaded = variable("ROCM_PATH").and_then(|path| store.object_at(&path));
+    for profile in store.profiles()? {
+        let mut generations = profile.generations()?.into_iter();
+        if let Some(found) =
+            generations.rfind(|generation| Some(&generation.object) == loaded.as_ref())
+        {
+            return Ok(Some(found));
+        }
+    }
+    Ok(store.profile("default".parse()?).current().ok())
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name)
+        .filter(|it| !it.is_empty())
+        .map(PathBuf::from)
+}
+
+fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    Vec::from_iter(items.into_iter().map(|it| it.to_string())).join(separator)
+}
+
 fn fine(text: impl ToString) -> Finding {
     Finding {
         text: text.to_string(),
@@ -68,7 +128,7 @@ fn real(path: &Path) -> PathBuf {
 }
 
 /// Whatever in the environment leads to a ROCm other than `prefix`, or than the first found.
-pub fn shell(prefix: Option<PathBuf>) -> Vec<Finding> {
+fn shell(prefix: Option<PathBuf>) -> Vec<Finding> {
     let prefix = prefix
         .or(variable("ROCM_PATH"))
         .or(variable("HIP_PATH"))
@@ -132,9 +192,9 @@ pub fn shell(prefix: Option<PathBuf>) -> Vec<Finding> {
     found
 }
 
-pub fn gpus(generation: Option<&Generation>) -> Vec<Finding> {
-    let gpus = host::gpus();
-    let driver = host::driver().map_or("the amdgpu driver is not loaded".to_owned(), |version| {
+fn gpus(generation: Option<&Generation>) -> Vec<Finding> {
+    let gpus = facts::gpus();
+    let driver = facts::driver().map_or("the amdgpu driver is not loaded".to_owned(), |version| {
         format!("the amdgpu driver's version is {version}")
     });
     if gpus.is_empty() {
@@ -163,7 +223,7 @@ pub fn gpus(generation: Option<&Generation>) -> Vec<Finding> {
 }
 
 /// Whether the host still has what these objects and their closures were built against.
-pub fn externals(store: &Store, tops: &[ObjectId]) -> Result<Vec<Finding>> {
+fn externals(store: &Store, tops: &[ObjectId]) -> Result<Vec<Finding>> {
     let finding = |Standing {
                        external,
                        users,
@@ -189,8 +249,8 @@ pub fn externals(store: &Store, tops: &[ObjectId]) -> Result<Vec<Finding>> {
         .collect())
 }
 
-pub fn building(store: &Store, socket_filter: bool) -> Vec<Finding> {
-    let sandbox = match host::probe_sandbox(socket_filter) {
+fn building(store: &Store, socket_filter: bool) -> Vec<Finding> {
+    let sandbox = match Sandbox::probe(socket_filter) {
         Ok(()) => fine("the sandbox works"),
         Err(error) => problem(&error, error.hint().unwrap_or_default()),
     };
@@ -206,10 +266,10 @@ pub fn building(store: &Store, socket_filter: bool) -> Vec<Finding> {
 }
 
 /// The ROCm libraries that a program would load, which should all be of one installation.
-pub fn program(store: &Store, program: &Path) -> Result<Vec<Finding>> {
+fn program(store: &Store, program: &Path) -> Result<Vec<Finding>> {
     let mut found = Vec::new();
     let mut installations = BTreeSet::new();
-    for (name, place) in host::libraries_of(program)? {
+    for (name, place) in facts::libraries_of(program)? {
         match place.map(|place| real(&place)) {
             None => found.push(problem(
                 format!("{name} is not found"),

@@ -7,7 +7,6 @@ use std::process::Command;
 use rstore_core::{IoContext, disk};
 
 use crate::Error;
-use crate::sandbox::Sandbox;
 
 const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
 const LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
@@ -74,11 +73,6 @@ pub fn driver() -> Option<String> {
     };
     let is_loaded = Path::new("/sys/module/amdgpu").exists();
     read("/sys/module/amdgpu/version").or_else(|| in_kernel().filter(|_| is_loaded))
-}
-
-/// Fails as a build would if the kernel refuses any part of the sandbox.
-pub fn probe_sandbox(socket_filter: bool) -> Result<(), Error> {
-    Sandbox::probe(socket_filter)
 }
 
 /// Each library that a program would load as it starts, and from where. It is not run.

@@ -1,4 +1,4 @@
-//! Trying a prefix outside the sandbox, with scripts that may hang on a sick GPU.
+//! One test script, which may hang on a sick GPU.
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
@@ -59,7 +59,7 @@ impl Verdict {
 }
 
 /// Runs a script in an empty folder. `gpus` are the processors that it may use.
-pub fn run(
+pub(super) fn run(
     mut script: Command,
     gpus: &[String],
     limit: Duration,

@@ -1,0 +1,117 @@
+//! Where each node is, and which have drifted from the rest.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rstore_core::{ObjectId, Released, StoreName};
+use serde::Serialize;
+
+use super::node::Standing;
+use super::reach::{Access, Answers};
+use crate::error::{Error, Result};
+use crate::slurm;
+
+/// Which of the nodes' profiles are meant. By default, all that follow a release.
+pub struct Survey {
+    pub release: Option<StoreName>,
+    pub profile: Option<StoreName>,
+}
+
+/// One profile on one node.
+#[derive(Serialize)]
+pub struct Place {
+    pub node: String,
+    pub profile: StoreName,
+    pub release: Option<Released>,
+    pub object: Option<ObjectId>,
+    pub drift: bool,
+    /// Why the node did not answer.
+    pub error: Option<String>,
+}
+
+pub struct Status {
+    pub places: Vec<Place>,
+    answers: Answers<Vec<Standing>>,
+}
+
+impl Survey {
+    pub fn status(&self, access: &Access) -> Result<Status> {
+        self.standings(access).map(Status::of)
+    }
+
+    pub(super) fn standings(&self, access: &Access) -> Result<Answers<Vec<Standing>>> {
+        let nodes = slurm::nodes(access.nodes.as_deref())?;
+        let mut answers: Answers<Vec<Standing>> = access.ask(&nodes, |_| vec!["status".into()])?;
+        let is = |wanted: &Option<StoreName>, name: &StoreName| wanted.iter().all(|it| it == name);
+        for standings in answers.0.iter_mut().flat_map(|(_, answer)| answer) {
+            standings
+                .retain(|it| is(&self.profile, &it.profile) && is(&self.release, &it.latest.name));
+        }
+        Ok(answers)
+    }
+}
+
+impl Status {
+    pub(super) fn of(answers: Answers<Vec<Standing>>) -> Self {
+        let all = || {
+            answers
+                .given()
+                .flat_map(|(node, own)| own.iter().map(move |it| (node, it)))
+        };
+        let release_of = |it: &Standing| it.release.clone().map(|it| (it.name, it.sequence));
+        let mut places = Vec::new();
+        for profile in BTreeSet::from_iter(all().map(|(_, it)| &it.profile)) {
+            let peers = || all().filter(|(_, it)| it.profile == *profile);
+            let usual = commonest(peers().map(|(_, it)| release_of(it)));
+            // One release may give partitions different builds.
+            let mut usual_objects = BTreeMap::new();
+            for (node, answer) in &answers.0 {
+                let usual_object = usual_objects.entry(&node.partitions).or_insert_with(|| {
+                    let alike = peers().filter(|(peer, it)| {
+                        peer.partitions == node.partitions && Some(release_of(it)) == usual
+                    });
+                    commonest(alike.map(|(_, it)| &it.object))
+                });
+                let own = answer.iter().flatten().find(|it| it.profile == *profile);
+                places.push(Place {
+                    node: node.name.clone(),
+                    profile: profile.clone(),
+                    release: own.and_then(|it| it.release.clone()),
+                    object: own.map(|it| it.object.clone()),
+                    drift: answer.is_ok() && own.is_none_or(|it| Some(&it.object) != *usual_object),
+                    error: answer.as_ref().err().cloned(),
+                });
+            }
+        }
+        Self { places, answers }
+    }
+
+    pub fn verdict(&self) -> Result<()> {
+        self.answers.require("these nodes did not answer:", "")?;
+        if self.places.is_empty() {
+            return Err(nothing_rolled_out());
+        }
+        let drifted = self.places.iter().filter(|it| it.drift);
+        let drifted = Vec::from_iter(BTreeSet::from_iter(drifted.map(|it| it.node.as_str())));
+        match drifted.is_empty() {
+            true => Ok(()),
+            false => Err(Error::failed(
+                format!("nodes that have drifted: {}", drifted.join(", ")),
+                "roll the release out again",
+            )),
+        }
+    }
+}
+
+pub(super) fn nothing_rolled_out() -> Error {
+    Error::failed(
+        "none of these nodes has had such a release",
+        "check --nodes and --node-store",
+    )
+}
+
+fn commonest<T: Ord>(values: impl Iterator<Item = T>) -> Option<T> {
+    let mut counts: BTreeMap<T, usize> = BTreeMap::new();
+    values.for_each(|value| *counts.entry(value).or_default() += 1);
+    let commonest = counts.into_iter().max_by_key(|(_, count)| *count);
+    commonest.map(|(value, _)| value)
+}

@@ -1,0 +1,169 @@
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rstore_builder::Event;
+use rstore_builder::fleet::{self, Access, Place, Rollout, Survey, Switched};
+use rstore_core::StoreName;
+use serde_json::{Value, json};
+
+use crate::caches::CacheFlags;
+use crate::context::Context;
+use crate::error::Result;
+use crate::output::{print_json, print_table};
+use crate::progress::Display;
+use crate::slurm::SbatchFlag;
+use crate::testing::TestFlags;
+
+/// Bring nodes' own stores to a release through Slurm: all of them, or none
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[arg(value_name = "NAME", required = true, requires = "nodes")]
+    release: Option<StoreName>,
+    /// The profile [default: the one that the release was made of]
+    #[arg(short, long, value_name = "NAME")]
+    profile: Option<StoreName>,
+    /// Go to the first N nodes only
+    #[arg(long, value_name = "N")]
+    canary: Option<NonZeroUsize>,
+    #[command(flatten)]
+    fleet: FleetFlags,
+    #[command(flatten)]
+    caches: CacheFlags,
+    #[command(flatten)]
+    tests: TestFlags,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show each node's release and hash. The status is 1 if they have drifted apart
+    Status(SurveyFlags),
+    /// Take the nodes that are at the latest release back to what they had before
+    Undo(SurveyFlags),
+}
+
+#[derive(clap::Args)]
+struct SurveyFlags {
+    /// Only profiles that follow this release
+    #[arg(value_name = "NAME")]
+    release: Option<StoreName>,
+    /// Only this profile
+    #[arg(short, long, value_name = "NAME")]
+    profile: Option<StoreName>,
+    #[command(flatten)]
+    fleet: FleetFlags,
+}
+
+#[derive(clap::Args)]
+struct FleetFlags {
+    /// The nodes, such as 'n[1-64]'. `status` and `undo` take all by default
+    #[arg(long, value_name = "LIST")]
+    nodes: Option<String>,
+    /// The store on each node, with %n for the node's name [default: the path of this one]
+    #[arg(long, value_name = "DIR")]
+    node_store: Option<PathBuf>,
+    /// Nodes to ask at a time
+    #[arg(long, value_name = "N", default_value = "64")]
+    fanout: NonZeroUsize,
+    /// Give up on a node that has had no free core for this long
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = humantime::parse_duration)]
+    wait: Duration,
+    #[command(flatten)]
+    sbatch: SbatchFlag,
+}
+
+impl FleetFlags {
+    fn access(self, context: &Context) -> Result<Access> {
+        let store = self.node_store.or(context.config.slurm.node_store.clone());
+        Ok(Access {
+            nodes: self.nodes,
+            store: store.unwrap_or(context.root.clone()),
+            site: self.sbatch.site(context)?,
+            fanout: self.fanout,
+            wait: self.wait,
+            variables: Vec::new(),
+        })
+    }
+}
+
+impl SurveyFlags {
+    fn request(self, context: &Context) -> Result<(Survey, Access)> {
+        let Self {
+            release,
+            profile,
+            fleet,
+        } = self;
+        Ok((Survey { release, profile }, fleet.access(context)?))
+    }
+}
+
+pub fn run(context: &Context, args: Args) -> Result {
+    let display = Display::default();
+    let listener = |event: Event<'_>| display.show(event);
+    match args.action {
+        Some(Action::Status(flags)) => {
+            let (survey, access) = flags.request(context)?;
+            let status = survey.status(&access)?;
+            match context.json {
+                true => print_json(&json!({"nodes": status.places}))?,
+                false => print_table(status.places.iter().map(row))?,
+            }
+            Ok(status.verdict()?)
+        }
+        Some(Action::Undo(flags)) => {
+            let (survey, access) = flags.request(context)?;
+            show(context, &fleet::undo(&survey, &access, &listener)?)
+        }
+        None => {
+            let name = args.release.expect("clap requires it");
+            let rollout = Rollout {
+                release: args.caches.release(context, &name)?.release,
+                profile: args.profile,
+                canary: args.canary,
+                cache_flags: args.caches.for_jobs()?,
+                tests: args.tests.tests(context),
+            };
+            let mut access = args.fleet.access(context)?;
+            access.variables.push(args.caches.variable_for_jobs());
+            show(context, &rollout.run(&access, &listener)?)
+        }
+    }
+}
+
+fn row(place: &Place) -> [String; 5] {
+    [
+        place.node.clone(),
+        place.profile.to_string(),
+        match (&place.release, &place.error) {
+            (Some(release), _) => format!("{} {}", release.name, release.sequence),
+            (None, Some(_)) => "unknown".to_owned(),
+            (None, None) => "none".to_owned(),
+        },
+        place.object.iter().map(ToString::to_string).collect(),
+        if place.drift { "drift" } else { "" }.to_owned(),
+    ]
+}
+
+fn show(context: &Context, switched: &Switched) -> Result {
+    let nodes = switched
+        .0
+        .0
+        .iter()
+        .map(|(node, answer)| (node.name.clone(), answer.as_ref()));
+    if context.json {
+        let nodes =
+            nodes.map(|(node, it)| json!({"node": node, "object": it.ok(), "error": it.err()}));
+        print_json(&json!({"nodes": nodes.collect::<Value>()}))?;
+    } else {
+        print_table(nodes.map(|(node, it)| {
+            [
+                node,
+                it.map_or("did not answer".to_owned(), ToString::to_string),
+            ]
+        }))?;
+    }
+    Ok(switched.verdict()?)
+}
