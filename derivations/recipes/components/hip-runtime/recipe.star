@@ -51,8 +51,13 @@ def hip_runtime(stack, packages):
             "HIP_ENABLE_ROCPROFILER_REGISTER": "OFF",
             "__HIP_ENABLE_PCH": "OFF",
         },
-        # What is left there needs Perl; `llvm-objdump --offloading` does its job.
-        installed = "rm -r bin",
+        installed = f"""
+# What is left there needs Perl; `llvm-objdump --offloading` does its job.
+rm -r bin
+# A copy, so that a program that uses hiprtc needs no compiler in its closure.
+mkdir -p lib/hiprtc
+cp -rL --no-preserve=mode {llvm}/lib/clang/*/include lib/hiprtc
+""",
         checks = {
             "hiprtc-compiles-for-gfx": AS_ON_A_HOST + f"""
 {llvm}/bin/clang -fuse-ld=lld -D__HIP_PLATFORM_AMD__ {_HIPRTC} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lhiprtc

@@ -1,10 +1,12 @@
-// Compiles a kernel at run time for the target given, and prints the code object.
+// Compiles a kernel that includes clang's and HIP's headers, at run time, for the target given,
+// and prints the code object.
 #include <hip/hiprtc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 int main(int argc, char **argv) {
-  const char *source = "extern \"C\" __global__ void sine(float *x) { *x = sinf(*x); }";
+  const char *source = "#include <float.h>\n#include <hip/hip_fp16.h>\n#include <hip/hip_runtime.h>\n"
+                       "extern \"C\" __global__ void sine(float *x) { *x = sinf(*x) + FLT_MIN; }";
   char flag[100];
   snprintf(flag, sizeof flag, "--offload-arch=%s", argv[argc - 1]);
   const char *flags[] = {flag};
