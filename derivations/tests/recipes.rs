@@ -72,15 +72,7 @@ fn every_package_carries_the_gfx_set_and_few_phases_see_it() {
             seeing.push(name.as_str());
         }
     }
-    let expected = [
-        "flang",
-        "hip",
-        "rocblas",
-        "rocm",
-        "rocm-libs",
-        "rocm-llvm",
-        "rocrand",
-    ];
+    let expected = ["flang", "rocblas", "rocm-llvm", "rocrand"];
     assert_eq!(seeing, expected);
 }
 
@@ -150,7 +142,10 @@ fn aomp_adds_what_its_components_need_and_names_a_missing_source() {
         let admitted = recipes.graph.admit(&[aomp]);
         admitted.map(|()| aomp).map_err(|error| error.to_string())
     };
-    assert_eq!(aomp("").unwrap(), aomp("Comgr roct flang").unwrap());
+    assert_eq!(
+        aomp("").unwrap(),
+        aomp("Comgr roct flang rocminfo").unwrap()
+    );
     assert_eq!(
         aomp("roctracer").unwrap(),
         aomp("vdi;comgr;roctracer").unwrap()
@@ -207,23 +202,26 @@ def packages(options):
 
 #[test]
 fn a_change_can_replace_the_built_in_edits_and_must_name_a_component_of_the_stack() {
-    let with_changes = |changes: &str| {
+    let with_changes = |rocm: &str, changes: &str| {
         let site = format!(
             "load('@rocm//stack.star', 'OPTIONS', 'stack')
-defaults = dict(OPTIONS, gfx = 'gfx90a')
+defaults = dict(OPTIONS, gfx = 'gfx90a', rocm = '{rocm}')
 def packages(options):
     return stack(options, changes = {changes})"
         );
         of_files(&[("rstore.star", &site)])
     };
     for name in ["comgr", "rocrand"] {
-        let recipes = with_changes(&format!("{{'{name}': {{'prepare': 'own edit'}}}}")).unwrap();
+        let recipes =
+            with_changes("mix", &format!("{{'{name}': {{'prepare': 'own edit'}}}}")).unwrap();
         let build = recipes.graph[recipes.packages[name]].as_build().unwrap();
         let phases = build.render_phases(&|input| recipes.graph[input].name.to_string());
         assert!(phases[0].script.ends_with("own edit") && !phases[0].script.contains(".patch"));
     }
-    let error = with_changes("{'rocminfo': {}}").unwrap_err().to_string();
-    assert!(error.contains("the stack mix does not have"), "{error}");
+    let error = with_changes("6.4.3", "{'gdb': {}}")
+        .unwrap_err()
+        .to_string();
+    assert!(error.contains("the stack 6.4.3 does not have"), "{error}");
 }
 
 /// A new value here makes every site's lock stale.

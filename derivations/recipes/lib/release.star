@@ -26,6 +26,7 @@ def release(
         libraries,
         caveat,
         versions = {},
+        lacking_options = [],
         warning = None,
         has_prebuilt_llvm = False,
         needs_tensile = False,
@@ -34,6 +35,7 @@ def release(
 
     name: the version of its prefixes and modules.
     rocm, llvm: the versions of HIP and LLVM. `versions` has a component's where it is not `rocm`.
+    lacking_options: those of AMD's clang that this one lacks, and that the compilers are to pass over.
     sources: downloads, by the names that the recipes ask for.
     patches: for a component, the files of its `patches` folder to apply, in order.
     components: what it builds above `llvm`, each after those that it needs.
@@ -46,6 +48,7 @@ def release(
         llvm = llvm,
         major = int(llvm.split(".")[0]),
         versions = versions,
+        lacking_options = lacking_options,
         sources = sources,
         patches = {
             component: [source(f"//components/{component}/patches/{file}") for file in files]

@@ -30,6 +30,9 @@ def replace(file, old, new):
 
 def unpack(src, into, signs = [], only = []):
     """Makes the folder `into` of a folder or an archive, whose top holds one of the paths `signs`."""
+
+    # Tar credits a file to the first name that matches, and `cmake` matches `llvm/cmake` too.
+    only = sorted(only, key = lambda folder: -folder.count("/"))
     return "python3 %s %s --signs %s --only %s\n" % (_UNPACK, words([src, into]), words(signs), words(only))
 
 def apply_patches(patches):

@@ -17,3 +17,8 @@ graphics_headers = conda(
     specs = _SPECS,
     only = ["libgl-devel", "libglx-devel", "xorg-libx11", "xorg-xorgproto"],
 )
+
+_yaml = conda(name = "python-yaml", lock = "locks/yaml.lock", specs = ["python=3.12", "pyyaml"], only = ["pyyaml"])
+
+# A folder for PYTHONPATH. The module does without its part in C, so it serves any Python.
+PYTHON_YAML = f"{_yaml}/lib/python3.12/site-packages"

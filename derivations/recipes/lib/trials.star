@@ -2,36 +2,63 @@
 
 load("//lib/shell.star", "words")
 
-def _trial(name, program, compiler, flags, run):
-    file = program.split("/")[-1]
-    copied = source(program)
-    lines = words([
-        "#!/bin/sh -e",
-        f'{compiler} "$ROCM_PATH/share/rstore/programs/{file}" {flags} -o program',
-        '[ -n "$RSTORE_GPUS" ] || exit 77',
-        run,
-    ])
+_WITH_A_GPU = '[ -n "$RSTORE_GPUS" ] || exit 77'
+
+def _trial(name, programs, lines):
+    """In `lines`, `$programs` is the folder of the files, and `$gfx` is the targets."""
+    copies = "".join(["cp -r %s programs/%s\n" % (source(program), program.split("/")[-1]) for program in programs])
+    script = words(["#!/bin/sh -e", 'programs="${0%/*}/../programs" gfx=$(cat "${0%/*}/../gfx")'] + lines)
     return f"""
-mkdir -p $out/share/rstore/tests $out/share/rstore/programs && cd $out/share/rstore
-cp {copied} programs/{file}
-printf '%s\\n' {lines} > tests/{name} && chmod +x tests/{name}
+mkdir -p $out/share/rstore/tests $out/share/rstore/programs
+cd $out/share/rstore
+{copies}
+printf '%s\\n' {script} > tests/{name}
+chmod +x tests/{name}
 """
 
-def _offload_trial(name, program, compiler, gfx):
-    flags = " ".join(["-fopenmp"] + ["--offload-arch=" + target for target in gfx])
-    run = "OMP_TARGET_OFFLOAD=MANDATORY ./program | tee said; grep -q 'sum 500500 on the device' said"
-    return _trial(name, program, compiler + " -O1", flags, run)
+def _says(command, text):
+    return [f"{command} > said || {{ cat said; exit 1; }}", "cat said", f"grep -q '{text}' said || {{ echo 'it did not say: {text}'; exit 1; }}"]
 
-def openmp_trial(gfx):
-    return _offload_trial("openmp", "//lib/checks/sum.c", "amdclang", gfx)
+def _offload_trial(name, program, compiler, text):
+    file = program.split("/")[-1]
+    compile = f'{compiler} -O1 -fopenmp $(printf -- "--offload-arch=%s " $gfx) "$programs/{file}" -o program'
+    return _trial(name, [program], [compile, _WITH_A_GPU] + _says("OMP_TARGET_OFFLOAD=MANDATORY ./program", text))
 
-def fortran_trial(gfx):
-    return _offload_trial("fortran", "//components/flang/checks/sum.f90", "amdflang", gfx)
+def openmp_trials():
+    return (
+        _offload_trial("openmp", "//lib/checks/sum.c", "amdclang", "sum 500500 on the device") +
+        _offload_trial("openmp-printf", "//lib/checks/say.c", "amdclang", "the device says 42")
+    )
 
-def hip_trial():
-    run = "./program > said || { cat said; exit 1; }; cat said; grep -q 'the GPU says' said"
-    return _trial("hip", "//lib/checks/sine.hip", "hipcc", "", run)
+def fortran_trial():
+    return _offload_trial("fortran", "//components/flang/checks/sum.f90", "amdflang", "sum 500500 on the device")
+
+def _hip_trial(name, program, text):
+    compile = 'hipcc "$programs/%s" -o program' % program.split("/")[-1]
+    return _trial(name, [program], [compile, _WITH_A_GPU] + _says("./program", text))
+
+def hip_trials():
+    hiprtc = [
+        'hipcc -D__HIP_PLATFORM_AMD__ "$programs/hiprtc.c" -lhiprtc -o compile',
+        'hipcc -D__HIP_PLATFORM_AMD__ "$programs/load_kernel.c" -o load',
+        "for target in $gfx; do ./compile $target > $target.co; done",
+        _WITH_A_GPU,
+    ]
+    cmake = [
+        "printf 'cmake_minimum_required(VERSION 3.21)' > version.cmake",
+        "cmake -P version.cmake 2> /dev/null && command -v make > /dev/null || { echo 'skipped: it needs make, and CMake 3.21'; exit 77; }",
+        'cmake -S "$programs/hip_project" -B . -G "Unix Makefiles" -DSOURCES="$programs"',
+        "make",
+        "./host",
+        _WITH_A_GPU,
+    ]
+    return (
+        _hip_trial("hip", "//lib/checks/sine.hip", "the GPU says") +
+        _hip_trial("hip-printf", "//lib/checks/say.hip", "the device says 42") +
+        _trial("hiprtc", ["//components/hip-runtime/checks/hiprtc.c", "//lib/checks/load_kernel.c"], hiprtc + _says("./load *.co", "the GPU says")) +
+        _trial("cmake", ["//lib/checks/hip_project", "//lib/checks/hip_host.cpp"], cmake + _says("./sine", "the GPU says"))
+    )
 
 def rocblas_trial():
-    flags = '-D__HIP_PLATFORM_AMD__ -I"$ROCM_PATH/include" -lrocblas -lamdhip64'
-    return _trial("rocblas", "//components/rocblas/checks/gemm.c", "amdclang", flags, "./program")
+    compile = 'amdclang -D__HIP_PLATFORM_AMD__ "$programs/gemm.c" -lrocblas -lamdhip64 -o program'
+    return _trial("rocblas", ["//components/rocblas/checks/gemm.c"], [compile, _WITH_A_GPU, "./program"])

@@ -153,19 +153,30 @@ fn its_own_tests_compile_and_claim_a_pass_only_on_a_gpu() {
     let results: Vec<_> = results
         .map(|test| json!([test["name"], test["result"]]))
         .collect();
-    assert_eq!(
-        results,
-        [json!(["hip", expected]), json!(["openmp", expected])]
-    );
+    let names = [
+        "cmake",
+        "hip",
+        "hip-printf",
+        "hiprtc",
+        "openmp",
+        "openmp-printf",
+    ];
+    assert_eq!(results, names.map(|name| json!([name, expected])));
 }
 
 #[test]
-fn host_gcc_chooses_the_gcc() {
-    let ran = Sdk::new().sh(
-        "mkdir -p gcc/lib/gcc/x86_64-linux-gnu/99; touch gcc/lib/gcc/x86_64-linux-gnu/99/crtbegin.o
-         rstore build rocm-llvm $options --set host_gcc=$PWD/gcc; result/bin/amdclang++ -v",
+fn its_own_tests_tell_a_kernel_that_fails_to_launch_from_a_wrong_result() {
+    let sdk = Sdk::new();
+    sdk.site.write(
+        "gpu.c",
+        "int hipGetDeviceCount(int *count) { *count = 1; return 0; }
+         int hipMalloc() { return 0; } int hipMemcpyHtoD() { return 0; }
+         int hipLaunchKernel() { return 209; }",
     );
-    ran.ok()
-        .says("Selected GCC installation")
-        .says("/gcc/lib/gcc/x86_64-linux-gnu/99");
+    let ran = sdk.sh(
+        "gcc -shared -fPIC gpu.c -o gpu.so; $rocm/bin/hipcc --offload-arch=gfx90a sine.hip
+                      LD_PRELOAD=$PWD/gpu.so ./a.out",
+    );
+    ran.exits(1)
+        .says("the kernel failed to launch: hipErrorNoBinaryForGpu");
 }

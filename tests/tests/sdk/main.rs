@@ -11,8 +11,10 @@ mod compilers;
 mod environment;
 mod external;
 mod libraries;
+mod like_opt_rocm;
 mod package;
 mod reproducible;
+mod targets;
 mod transfer;
 mod vendor;
 

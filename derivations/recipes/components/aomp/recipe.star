@@ -29,9 +29,9 @@ _ALL = _USUAL | {
     # CLR has merged both with HIP's runtime.
     "vdi": _part(["comgr", "hip"]),
     "hipvdi": _part(["comgr", "hip"]),
-    "ocl": _part(["opencl"], "the OpenCL runtime of ROCm/clr"),
+    "ocl": _part(["comgr", "opencl"], "the OpenCL runtime of ROCm/clr"),
     "rocdbgapi": _part(["comgr", "rocdbgapi"], "ROCm/ROCdbgapi"),
-    "rocgdb": _part(["rocgdb"], "ROCm/ROCgdb"),
+    "rocgdb": _part(["gdb"], "ROCm/ROCgdb"),
     "roctracer": _part(["comgr", "hip", "roctracer"]),
     "rocprofiler": _part(["rocprofiler"], "ROCm/rocprofiler"),
 }

@@ -3,7 +3,7 @@
 load("//bootstrap/v1/toolchain.star", "GCC_TRIPLE", "SYSROOT", "gcc")
 load("//lib/checks.star", "offloads", "standard_checks")
 load("//lib/cmake.star", "stack_derivation")
-load("//lib/compilers.star", "flang_settings", "flang_wrapper")
+load("//lib/compilers.star", "tied_flang")
 load("//lib/cuda.star", "toolkit")
 load("//lib/llvm.star", "llvm_meta")
 load("//lib/shell.star", "finish", "gfx_list", "merge")
@@ -21,8 +21,8 @@ def flang(stack, packages):
     release, compiler, rocr = stack.release, packages["flang-compiler"], packages["rocr"]
     tree = merge("$out/lib/flang", ["%s/lib/llvm" % packages["rocm-llvm"], packages["flang-runtime"]]) + f"""
 cp -r --no-preserve=mode {compiler}/. $out/lib/flang
-cd $out/lib/flang/bin && chmod +x flang
-""" + flang_settings(stack.host_gcc, packages["device-libs"])
+chmod +x $out/lib/flang/bin/flang
+""" + tied_flang(stack, packages["device-libs"], toolkit if stack.sm else None)
     major = release.major
     in_the_prefix = f"""
 cd $out && mkdir -p bin include/flang lib/llvm/bin lib/llvm/lib/clang/{major}/include
@@ -30,13 +30,13 @@ for name in bin/amdflang lib/llvm/bin/{{,amd}}flang; do ln -s $out/bin/flang $na
 for folder in include/flang lib/llvm/lib/clang/{major}/include; do
   ln -s $out/lib/flang/include/flang/ISO_Fortran_binding.h $folder
 done
-""" + flang_wrapper("$out/lib/flang/bin/flang", toolkit if stack.sm else None)
+"""
     return stack_derivation(
         stack,
         "flang",
         llvm_meta(stack) | release.notices | {"description": "The Fortran compiler, amdflang, with OpenMP offload"},
         phases = {
-            "install": tree + in_the_prefix + gfx_list(stack.gfx) + fortran_trial(stack.gfx) +
+            "install": tree + in_the_prefix + gfx_list(stack.gfx) + fortran_trial() +
                        finish(f"{llvm}/bin/llvm-strip", search = ["$ORIGIN/../lib", f"{libraries}/lib"], forget = [stack.raw_llvm]),
         },
         checks = standard_checks() | {

@@ -25,7 +25,7 @@ def version_in(package: Path) -> str:
     return version
 
 
-PKG_CONFIG = f"""prefix={out}
+PKG_CONFIG = f"""prefix=${{pcfiledir}}/../..
 Name: ROCm
 Description: The HIP runtime and the libraries beside it
 Version: {version}

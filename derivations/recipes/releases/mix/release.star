@@ -48,6 +48,18 @@ _SOURCES = {
         urls = [amd("Tensile", "6.4.4")],
         sha256 = "48ee6a9b33631625c7613e1fb8872290cb7c70977506c4f8b7ed102f293fdf38",
     ),
+    "amdsmi": debian(
+        "amdsmi",
+        "amdsmi_6.1.2+ds.orig.tar.xz",
+        sha256 = "86595b4c9798df966776bf1b32483888f556fd2acb6adff1c639b1946b9b1f95",
+        sha1 = "1587cb43569a3fafd2a78cf0958aa10aabc49a35",
+    ),
+    "gdb": debian(
+        "gdb",
+        "gdb_16.3.orig.tar.xz",
+        sha256 = "99c11713693d81d5463733c29333f2c06c358b730c911b2438a849b26ca4b6b6",
+        sha1 = "ecf52df6b38ab08776ebe4405f561a8cacfbba31",
+    ),
     "hipblas-common": debian(
         "hipblas-common",
         "hipblas-common_7.1.0.orig.tar.gz",
@@ -59,6 +71,12 @@ _SOURCES = {
         "hipcub_6.4.3.orig.tar.gz",
         sha256 = "1246f2d23665e4c4ec58a923d96b35cbfa4079adeda8bac47ba8fad3f85437bf",
         sha1 = "60bc504ee4c755d924381f5785a049aa1d5b58ce",
+    ),
+    "hipify": debian(
+        "hipify",
+        "hipify_7.0.2+dfsg.orig.tar.xz",
+        sha256 = "d350941aa667dbf6a680f6cb0298d0e5c4d867e54697f52e551436515e669fc0",
+        sha1 = "ecf38001e3b4c20c1456004eebdd7900556a1cf4",
     ),
     "rocblas": debian(
         "rocblas",
@@ -78,6 +96,12 @@ _SOURCES = {
         "rocm-smi-lib_6.4.1.orig.tar.gz",
         sha256 = "527eedf3022567efc2720fd5309b9b8471f92f061d24f552c4af91aeda36cd97",
         sha1 = "9cbdb66b0bcbc55d42c48e875e92b2060a1d1997",
+    ),
+    "rocminfo": debian(
+        "rocminfo",
+        "rocminfo_6.1.2.orig.tar.gz",
+        sha256 = "882ebe3db60b6290a81a98e0bac9b8923fbf83966f1706fd24484700b8213bcc",
+        sha1 = "5c6369c40fc3eb20a49098b1fc45615cfda5085d",
     ),
     "rocprim": debian(
         "rocprim",
@@ -107,7 +131,21 @@ _SOURCES = {
     ),
 }
 
+# They tune how fast it compiles, or how fast the result runs. One that ends in `=` takes any value.
+_ONLY_IN_AMDS_FORK = [
+    "-parallel-jobs=", "-famd-opt", "-fno-amd-opt", "--opaque-offload-linker", "--no-opaque-offload-linker",
+    "-gheterogeneous-dwarf", "-gheterogeneous-dwarf=", "-gno-heterogeneous-dwarf",
+    "-fopenmp-gpu-threads-per-team=", "-fopenmp-runtimelib=", "-fopenmp-target-xteam-reduction-blocksize=",
+    "-mllvm -amdgpu-coerce-illegal-types=", "-mllvm -amdgpu-spill-cfi-saved-regs",
+] + [
+    f"-f{no}openmp-target-{tuning}"
+    for no in ["", "no-"]
+    for tuning in ["big-jump-loop", "fast", "fast-reduction", "ignore-env-vars", "no-loop", "xteam-reduction"]
+]
+
 _LIBRARIES = ["hipblas-common", "rocprim", "hipcub", "rocthrust", "rocrand", "roctracer", "rocm-smi", "rocdbgapi", "rocblas"]
+
+_TOOLS = ["amdsmi", "gdb", "hipify", "llvm-dev", "opencl"]
 
 RELEASE = release(
     # Names each part, so that nobody takes it for one of AMD's version numbers.
@@ -117,12 +155,18 @@ RELEASE = release(
     versions = {
         "comgr": "7.0.2", "device-libs": "7.0.2", "hipblas-common": "7.1.0", "hipcc": "7.0.2", "rocblas": "6.4.4",
         "rocm-cmake": "6.3.2", "rocm-smi": "6.4.1", "rocthrust": "6.4.4", "roctracer": "6.4.1",
+        "amdsmi": "6.1.2", "gdb": "16.3", "hipify": "7.0.2", "rocminfo": "6.1.2",
     },
     sources = _SOURCES,
     patches = {
+        "amdsmi": ["gpus-only.patch", "only-what-is-installed.patch"],
         "comgr": ["llvm-21.patch", "ignore-variables.patch"],
-        "hip-runtime": ["no-perl.patch", "no-hipcc.patch", "opengl-headers-only.patch", "link-with-lld.patch"],
-        "openmp": ["headers-in-the-build-folder.patch"],
+        "gdb": ["newer-gpus.patch"],
+        "gpu-libc": ["no-benchmarks.patch"],
+        "hip-runtime": ["no-perl.patch", "no-hipcc.patch", "opengl-headers-only.patch", "link-with-lld.patch", "hiprtc-finds-its-headers.patch"],
+        "hipcc": ["openmp-keeps-its-targets.patch"],
+        "opencl": ["../../hip-runtime/patches/opengl-headers-only.patch", "loader-knows-its-runtime.patch"],
+        "openmp": ["headers-in-the-build-folder.patch", "printf-needs-the-c-library.patch"],
         "rocdbgapi": ["newer-gcc.patch"],
         "rocm-smi": ["oam-include-folder.patch"],
         "rocr": ["retired-targets.patch"],
@@ -130,11 +174,13 @@ RELEASE = release(
         "roctracer": ["no-tests.patch", "newer-gcc.patch", "preprocess-with-clang.patch", "static-libatomic.patch"],
     },
     components = [
-        "llvm-oracle", "device-libs", "comgr", "rocr", "openmp", "hipcc", "hip-runtime", "rocm-llvm", "hip", "rocm",
-        "flang-compiler", "flang-runtime", "flang", "rocm-cmake", "build-sdk",
-    ] + _LIBRARIES + ["rocm-libs", "aomp"],
-    sdk = ["rocm-llvm", "hip"],
-    libraries = ["rocm-cmake"] + _LIBRARIES,
+        "llvm-oracle", "device-libs", "comgr", "rocr", "openmp", "gpu-libc", "asan", "clang-launcher", "hipcc",
+        "hip-runtime", "rocm-cmake", "rocm-core", "rocminfo", "hipify-perl", "rocm-llvm", "hip", "rocm",
+        "flang-compiler", "flang-runtime", "flang", "build-sdk", "llvm-dev-files",
+    ] + _LIBRARIES + _TOOLS + ["rocm-libs", "aomp"],
+    sdk = ["rocm-llvm", "hip", "rocm-cmake", "rocm-core", "rocminfo", "hipify-perl"],
+    libraries = _LIBRARIES,
+    lacking_options = _ONLY_IN_AMDS_FORK,
     caveat = "This is upstream LLVM 21.1.8 with parts of ROCm 6.4 and 7.0, not an AMD release.",
     has_prebuilt_llvm = True,
 )

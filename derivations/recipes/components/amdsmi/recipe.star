@@ -1,0 +1,36 @@
+"""AMD SMI: its library, its Python module and the program amd-smi."""
+
+load("//lib/checks.star", "AS_ON_A_HOST")
+load("//lib/cmake.star", "cmake_package")
+load("//lib/release.star", "version_of")
+load("//lib/system_libraries.star", "PYTHON_YAML", "system_libraries")
+
+_VERSION = source("checks/amdsmi_version.c")
+
+def amdsmi(stack, packages):
+    llvm, release, core = stack.llvm, stack.release, packages["rocm-core"]
+    return cmake_package(
+        stack,
+        "amdsmi",
+        {"version": version_of(release, "amdsmi"), "license": "MIT", "spack": "amdsmi@" + release.rocm, "description": "Monitoring and managing GPUs, with amd-smi"},
+        src = release.sources["amdsmi"],
+        # It opens libdrm by name.
+        opens = [system_libraries],
+        env = {"CPATH": f"{system_libraries}/include"},
+        options = {"ENABLE_ESMI_LIB": "OFF", "ENABLE_LDCONFIG": "OFF"},
+        installed = f"""
+# amd-smi runs with the host's Python, which need not have this.
+cp -r --no-preserve=mode {PYTHON_YAML}/yaml libexec/amdsmi_cli
+rm libexec/amdsmi_cli/yaml/*.so
+ln -s {core}/lib/librocm-core.so lib
+ln -sf $out/lib/libamd_smi.so share/amd_smi/amdsmi
+""",
+        checks = {
+            "gives-its-version": AS_ON_A_HOST + f"""
+{llvm}/bin/clang -fuse-ld=lld {_VERSION} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lamd_smi
+./a.out
+PYTHONPATH=$out/share/amd_smi python3 -c 'import amdsmi; print(amdsmi.amdsmi_get_lib_version())'
+""",
+            "misses-the-driver": "if $out/bin/amd-smi list 2> said; then exit 1; fi\ngrep -i 'drivers not loaded' said",
+        },
+    )
