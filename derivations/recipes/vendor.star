@@ -1,18 +1,20 @@
 """`rocm_vendor`: binary ROCm packages as one prefix. None of their scripts is run."""
 
 load("//bootstrap/v1/toolchain.star", "ENV", "LINKS", "SHELL")
-load("//lib/compilers.star", "check_host_gcc", "clang_settings", "hip_wrapper", "on_a_host")
+load("//lib/compilers.star", "check_host_gcc")
 load("//lib/shell.star", "describe", "gfx_list", "words")
+load("//lib/site_tools.star", "declarations")
 load("//lib/trials.star", "hip_trial", "openmp_trial")
+load("//lib/vendor_compilers.star", "clang_settings", "hip_wrapper")
 
 _SCRIPTS = source("//lib/scripts/vendor")
 
 def _compilers(gfx, host_gcc):
-    [old, new] = [clang_settings(on_a_host(major, host_gcc, with_hip = True), with_hip = True) for major in [19, 20]]
-    openmp, hip = openmp_trial(gfx), hip_trial()
+    [old, new] = [clang_settings(major, host_gcc) for major in [19, 20]]
+    openmp, hip = openmp_trial(), hip_trial()
     wrappers = "".join([
         f"if [ -e bin/{name} ]; then\nmv bin/{name} bin/{name}.vendor\n" +
-        hip_wrapper(name, f"$out/bin/{name}.vendor", gfx, "$out") + "fi\n"
+        hip_wrapper(name, f"$out/bin/{name}.vendor", gfx) + "fi\n"
         for name in ["hipcc", "hipconfig"]
     ])
     return f"""
@@ -86,7 +88,7 @@ def rocm_vendor(
         },
         checks = {"host-libraries": f"python3 {_SCRIPTS}/run_paths.py check {allowed}"} | checks,
         gfx = gfx,
-        meta = _note(files, per_gfx, gfx) | {
+        meta = _note(files, per_gfx, gfx) | declarations(version = version, gfx = gfx, is_whole = True) | {
             "version": version,
             "stack": version,
             "description": f"ROCm {version}, from binary packages",

@@ -10,8 +10,8 @@ load("//lib/shell.star", "replace", "write")
 _WRAPPERS = source("wrappers")
 
 # From the folder of clang's configuration files to the prefix.
-_TOP = "<CFGDIR>/../../.."
-_LIB = "<CFGDIR>/../lib"
+TOP = "<CFGDIR>/../../.."
+LLVM_LIB = "<CFGDIR>/../lib"
 
 OWN_COPIES = """
 cd $out
@@ -30,11 +30,14 @@ def needs_copies(name, paths):
 def _wrapper(name, path):
     return f"rm -f {path}\ninstall -D {_WRAPPERS}/{name} {path}\n"
 
+def quietly(arguments):
+    return ["--start-no-unused-arguments"] + arguments + ["--end-no-unused-arguments"]
+
 def _when_linking(arguments, major):
     """Since version 20, the driver drops a line that starts with `$` unless it links. Only -Wl and -l work there."""
     if major >= 20:
         return ["$" + argument for argument in arguments]
-    return ["--start-no-unused-arguments"] + arguments + ["--end-no-unused-arguments"]
+    return quietly(arguments)
 
 def _run_path(folders, host_gcc):
     # In a run path, the system's own folders would overrule LD_LIBRARY_PATH for every library.
@@ -43,9 +46,9 @@ def _run_path(folders, host_gcc):
 
 _FOR_A_HOST = [f"--target={TRIPLE}", "-fuse-ld=lld", "-frtlib-add-rpath"]
 
-def on_a_host(stack):
+def on_a_host(major, host_gcc):
     """Clang's settings for host code on a user's machine."""
-    return _FOR_A_HOST + _when_linking(_run_path([_LIB, f"{_TOP}/lib"], stack.host_gcc), stack.release.major)
+    return _FOR_A_HOST + _when_linking(_run_path([LLVM_LIB, f"{TOP}/lib"], host_gcc), major)
 
 def check_host_gcc(host_gcc):
     is_plain = all([c.isalnum() or c in "/+-._@" for c in host_gcc.elems()])
@@ -57,7 +60,7 @@ def check_host_gcc(host_gcc):
 def tied_clang(release, launcher, *, gfx, host, host_gcc = "", cuda = None):
     """For a prefix that holds LLVM in lib/llvm. `host` is the settings for host code."""
     clang = "clang-%d" % release.major
-    paths = [f"--rocm-device-lib-path={_TOP}/amdgcn/bitcode"] + ([f"--cuda-path={cuda}"] if cuda else [])
+    paths = [f"--rocm-device-lib-path={TOP}/amdgcn/bitcode"] + ([f"--cuda-path={cuda}"] if cuda else [])
     settings = (
         ["gfx " + target for target in gfx] +
         (["gcc " + host_gcc] if host_gcc else []) +
@@ -100,8 +103,8 @@ def tied_hip(hipcc):
 def tied_flang(stack, device_libs, cuda):
     """For a prefix that holds flang's tree in lib/flang. Its files hide clang's, some of which flang refuses."""
     major, host_gcc = stack.release.major, stack.host_gcc
-    own = _FOR_A_HOST + [f"-L{_LIB}", f"--rocm-device-lib-path={device_libs}/amdgcn/bitcode"]
-    own += _when_linking(_run_path([_LIB], host_gcc), major) + (["--gcc-toolchain=" + host_gcc] if host_gcc else [])
+    own = _FOR_A_HOST + [f"-L{LLVM_LIB}", f"--rocm-device-lib-path={device_libs}/amdgcn/bitcode"]
+    own += _when_linking(_run_path([LLVM_LIB], host_gcc), major) + (["--gcc-toolchain=" + host_gcc] if host_gcc else [])
     return "".join([
         "cd $out/lib/flang\n",
         write("prefix.cfg", _when_linking(["-Wl,-L<CFGDIR>/..,-rpath,<CFGDIR>/.."], major)),

@@ -53,7 +53,7 @@ ninja
 def rocm_llvm(stack, packages):
     stack = stack.for_users
     release = stack.release
-    compiler = _compiler(stack, packages, gfx = stack.gfx, host = on_a_host(stack), host_gcc = stack.host_gcc, cuda = toolkit if stack.sm else None)
+    compiler = _compiler(stack, packages, gfx = stack.gfx, host = on_a_host(release.major, stack.host_gcc), host_gcc = stack.host_gcc, cuda = toolkit if stack.sm else None)
     return stack_derivation(
         stack,
         "rocm-llvm",

@@ -24,11 +24,11 @@ def _offload_trial(name, program, compiler, text):
     compile = f'{compiler} -O1 -fopenmp $(printf -- "--offload-arch=%s " $gfx) "$programs/{file}" -o program'
     return _trial(name, [program], [compile, _WITH_A_GPU] + _says("OMP_TARGET_OFFLOAD=MANDATORY ./program", text))
 
+def openmp_trial():
+    return _offload_trial("openmp", "//lib/checks/sum.c", "amdclang", "sum 500500 on the device")
+
 def openmp_trials():
-    return (
-        _offload_trial("openmp", "//lib/checks/sum.c", "amdclang", "sum 500500 on the device") +
-        _offload_trial("openmp-printf", "//lib/checks/say.c", "amdclang", "the device says 42")
-    )
+    return openmp_trial() + _offload_trial("openmp-printf", "//lib/checks/say.c", "amdclang", "the device says 42")
 
 def fortran_trial():
     return _offload_trial("fortran", "//components/flang/checks/sum.f90", "amdflang", "sum 500500 on the device")
@@ -36,6 +36,9 @@ def fortran_trial():
 def _hip_trial(name, program, text):
     compile = 'hipcc "$programs/%s" -o program' % program.split("/")[-1]
     return _trial(name, [program], [compile, _WITH_A_GPU] + _says("./program", text))
+
+def hip_trial():
+    return _hip_trial("hip", "//lib/checks/sine.hip", "the GPU says")
 
 def hip_trials():
     hiprtc = [
@@ -53,7 +56,7 @@ def hip_trials():
         _WITH_A_GPU,
     ]
     return (
-        _hip_trial("hip", "//lib/checks/sine.hip", "the GPU says") +
+        hip_trial() +
         _hip_trial("hip-printf", "//lib/checks/say.hip", "the device says 42") +
         _trial("hiprtc", ["//components/hip-runtime/checks/hiprtc.c", "//lib/checks/load_kernel.c"], hiprtc + _says("./load *.co", "the GPU says")) +
         _trial("cmake", ["//lib/checks/hip_project", "//lib/checks/hip_host.cpp"], cmake + _says("./sine", "the GPU says"))

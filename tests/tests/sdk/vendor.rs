@@ -34,14 +34,15 @@ fn debians_hip_runtime_runs_from_one_object() {
     ran.ok().says("HIP 502").says("all its own");
 }
 
-/// With plain files, the real hipcc, no settings for clang, and the system libraries in a folder.
+/// With plain files, the real hipcc and clang, no settings for clang, and the system libraries in a folder.
 const AS_AMD_SHIPS_IT: &str = r#"
     top=$PWD/root/opt/rocm-6.4.3; mkdir -p $top/lib/sysdeps
     rsync -a --copy-unsafe-links --chmod=u+w --exclude '*.cfg' --exclude share/rstore --exclude 'rocm*.pc' \
       --exclude /bin --exclude /llvm --exclude '/lib/llvm/bin/llvm-*' $rocm/ $top
     mkdir $top/bin; cp $(rstore build --no-link hipcc $options)/bin/{hipcc,hipconfig} $top/bin
     cp $rocm/llvm/bin/llvm-objcopy $top/lib/llvm/bin
-    for library in $(ldd $rocm/lib/*.so $rocm/llvm/bin/{clang,lld} | grep -o "$RSTORE_ROOT/[^ :]*" | sort -u); do
+    (cd $top/lib/llvm/bin; mv clang-real clang-21; mv clang-offload-bundler{-real,}; rm launcher.settings)
+    for library in $(ldd $rocm/lib/*.so $rocm/llvm/bin/{clang-real,lld} | grep -o "$RSTORE_ROOT/[^ :]*" | sort -u); do
       find $top -name $(basename $library) | grep -q . || cp $library $top/lib/sysdeps
     done
     chmod -R u+w $top
