@@ -14,6 +14,7 @@ use rstore_core::{Address, BuildKey, CheckKey, IoContext, ObjectId, Store};
 use crate::download::http;
 use crate::error::Result;
 use crate::event::{Listener, Task};
+use crate::job::Job;
 use crate::{Activity, Builder, Progress};
 pub use place::CachePlace;
 
@@ -75,6 +76,20 @@ impl Builder<'_> {
             notes.iter().for_each(|note| self.note(note));
         }
         Ok(())
+    }
+
+    /// For a forecast: the recorded output as it will be after `correct_records`.
+    pub(crate) fn corrected_output(&self, job: &Job<'_>) -> Result<Option<ObjectId>> {
+        let corrected = |output| {
+            let mut caches = self.settings.caches.iter();
+            caches.try_fold(output, |output, cache| {
+                cache.corrected(self.store, job.key, output)
+            })
+        };
+        Ok(job
+            .recorded_output(self.store)?
+            .map(corrected)
+            .transpose()?)
     }
 
     pub(crate) fn cached_output(&self, key: BuildKey) -> Result<Option<ObjectId>> {

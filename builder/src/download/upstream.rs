@@ -75,16 +75,22 @@ impl Downloader<'_> {
     ) -> Result<T> {
         let file = self.fetch_download(store, name, download)?;
         let done = match download.git {
-            None => work(&file)?,
+            None => work(&file),
             Some(_) => in_scratch(store, |scratch| {
                 let tree = scratch.join(name);
                 let unpacked = File::open(&file).and_then(|it| tar::Archive::new(it).unpack(&tree));
                 unpacked.doing("unpack", &file)?;
                 work(&tree)
-            })?,
+            }),
         };
-        disk::remove_tree(&file)?;
-        Ok(done)
+        // Another try would not take it either, and it may hold a secret key.
+        if matches!(
+            done,
+            Ok(_) | Err(crate::Error::Store(rstore_core::Error::Unstorable { .. }))
+        ) {
+            disk::remove_tree(&file)?;
+        }
+        done
     }
 
     /// Takes whatever is there now. The file stays among the downloads, for the build.

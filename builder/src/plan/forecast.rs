@@ -27,7 +27,7 @@ struct Forecast<'a> {
 impl Facts for Forecast<'_> {
     fn output(&self, job: &Job<'_>) -> Result<Option<ObjectId>> {
         match self.outputs.get(&job.drv) {
-            None => job.recorded_output(self.builder.store),
+            None => self.builder.corrected_output(job),
             known => Ok(known.cloned()),
         }
     }

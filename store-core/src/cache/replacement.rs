@@ -108,23 +108,34 @@ impl Cache {
         })
     }
 
+    /// With what the store knows, unless it knows all. So each is followed once: if its output is
+    /// not to be had, what the store builds in its place lasts.
+    fn news_for(&self, store: &Store, key: BuildKey) -> Result<Option<Replacement>> {
+        let Some(theirs) = self.replacements().get(&key) else {
+            return Ok(None);
+        };
+        let known = store.replacement(key)?;
+        let all = known
+            .iter()
+            .cloned()
+            .fold(theirs.clone(), Replacement::merged);
+        Ok(Some(all).filter(|all| known.as_ref() != Some(all)))
+    }
+
+    /// What `correct` would make of the store's record.
+    pub fn corrected(&self, store: &Store, key: BuildKey, output: ObjectId) -> Result<ObjectId> {
+        let news = self.news_for(store, key)?;
+        Ok(news.iter().fold(output, |output, it| it.correct(output)))
+    }
+
     /// Changes the store's records that name an output which was replaced. Returns the old and the
     /// new output of each. Objects and profiles stay as they are.
     pub fn correct(&self, store: &Store) -> Result<Vec<(ObjectId, ObjectId)>> {
         let mut changed = Vec::new();
-        for (key, theirs) in self.replacements() {
-            let Some(old) = store.built(*key)? else {
+        for key in self.replacements().keys() {
+            let (Some(old), Some(all)) = (store.built(*key)?, self.news_for(store, *key)?) else {
                 continue;
             };
-            let known = store.replacement(*key)?;
-            let all = known
-                .iter()
-                .cloned()
-                .fold(theirs.clone(), Replacement::merged);
-            // Once only: if the output is not to be had, what is built here next must last.
-            if known.as_ref() == Some(&all) {
-                continue;
-            }
             if all.replaced.contains(&old) {
                 store.set_build(*key, &all.output)?;
                 changed.push((old, all.output.clone()));

@@ -335,9 +335,11 @@ fn a_fresh_build_replaces_a_caches_record_and_those_who_took_it_follow() {
          rstore {PUSH} --store stale; bad=$(id --store reader $from); test $bad = $(id $from)
          rstore build .#lib --fresh $from; rstore {PUSH}; good=$(id); test $good != $bad
          rstore {PUSH} --store stale
+         rstore build .#app --store reader $from --dry-run --json > plan
          for store in reader new stale s; do test $good = $(id --store $store $from); done"
     ));
     ran.ok()
         .says("its build record is not sent")
         .says("a cache has replaced");
+    assert_eq!(site.sh("cat plan").json()["fetched"], json!(["app"]));
 }

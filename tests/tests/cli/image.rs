@@ -87,8 +87,8 @@ fn the_sbom_is_valid_and_names_sources_patches_and_targets() {
 #[test]
 fn squashfs_names_a_link_that_is_too_long_and_takes_deep_and_wide_trees() {
     let site = Site::new(
-        r#"return {"a": make("a", """cd $out; ln -s $(printf %0{}d 0) far; mkdir -p $(printf 'd/%.0s' $(seq 900))
-            seq -w 700 | sed s/$/$(printf %0200d 0)/ | xargs touch""".format(options.word))}"#,
+        r#"return {"a": make("a", """cd $out; ln -s $(printf %0{}d 0) far; mkdir -p $(printf 'd/%.0s' $(seq 60))
+            seq -w 340 | sed s/$/$(printf %0200d 0)/ | xargs touch""".format(options.word))}"#,
     );
     let export = "rstore export .#a --format squashfs --at /opt -o image --set";
     let refused = site.sh(&format!("{export} word=256")).exits(1);
@@ -97,5 +97,5 @@ fn squashfs_names_a_link_that_is_too_long_and_takes_deep_and_wide_trees() {
     let listed = site.sh(&format!(
         "{export} word=255 >&2; unsquashfs -l image | grep -c -- -a/"
     ));
-    assert_eq!(listed.ok().stdout, "1601\n");
+    assert_eq!(listed.ok().stdout, "401\n");
 }

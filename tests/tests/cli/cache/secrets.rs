@@ -87,3 +87,16 @@ fn a_rollout_gives_nodes_a_password_but_not_on_a_command_line() {
     ));
     ran.ok().says("--from=http://127").never_says("hush");
 }
+
+#[test]
+fn a_downloaded_key_is_refused_and_not_kept() {
+    let site = Site::new(
+        r#"return {"a": download(options.word.split(",")[0], options.word.split(",")[1])}"#,
+    );
+    let word = "word=$PWD/k.secret,$(sha256sum k.secret | cut -c -64)";
+    let ran = site.sh(&format!(
+        "rstore key generate k; rstore build .#a --set {word}"
+    ));
+    ran.exits(1).says("it holds a secret key");
+    site.sh("grep -r $(cut -d ' ' -f 3 k.secret) s").exits(1);
+}
