@@ -12,7 +12,7 @@ const EXAMPLES: &str = "Examples:
   rstore show @rocm//              the files that a recipe can load
   rstore show @rocm//package.star  the functions of one, with their arguments
   rstore show download             a function that needs no load. The others are
-                                   derivation, source, git and conda
+                                   derivation, source, git, conda and external
 
 `rstore list --help` has a whole recipe.";
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, anyhow, ensure};
 use rstore_core::{DerivationHash, StoreName};
+use starlark::ErrorKind;
 use starlark::any::ProvidesStaticType;
 use starlark::environment::{FrozenModule, Globals, Module};
 use starlark::eval::{Evaluator, FileLoader};
@@ -133,14 +134,16 @@ impl Evaluation {
             }
             let options: Values = options.overrule(&file, &defaults)?;
             let wrong = |what: String| Error::Recipe(format!("{file}: {what}"));
-            let function = module
-                .get("packages")
-                .ok_or_else(|| wrong("it must define `packages(options)`".into()))?;
+            let undefined = || wrong("it must define `packages(options)`".into());
+            let function = module.get("packages").ok_or_else(undefined)?;
             let argument = options::to_starlark(&options, module.heap());
             let mut eval = self.evaluator(&module).map_err(report)?;
-            let returned = eval
-                .eval_function(function, &[argument], &[])
-                .map_err(report)?;
+            let returned =
+                eval.eval_function(function, &[argument], &[])
+                    .map_err(|error| match (error.kind(), error.span()) {
+                        (ErrorKind::Function(_) | ErrorKind::Value(_), None) => undefined(),
+                        _ => report(error),
+                    })?;
             let packages = read_packages(returned).map_err(|found| {
                 wrong(format!(
                     "`packages` must return a dict from names to derivations, and {found}"

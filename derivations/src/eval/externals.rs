@@ -34,6 +34,7 @@ pub(crate) struct OnHost {
 #[starlark_module]
 pub(crate) fn external_function(globals: &mut GlobalsBuilder) {
     /// Something that the host provides, such as Slurm or a vendor's MPI, known by its content.
+    ///
     /// In a string it is `path`, and the sandbox has its files there. It may be in `deps`.
     ///
     /// path: the folder above its include/ and lib/.

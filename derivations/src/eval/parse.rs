@@ -2,6 +2,8 @@
 
 use starlark::syntax::{AstModule, Dialect};
 
+use super::report::LIMITS;
+
 /// Starlark's parser and compiler recurse on nested expressions.
 const STACK: usize = 512 << 20;
 
@@ -27,6 +29,13 @@ pub(crate) fn on_deep_stack<T: Send>(
         thread
             .map_err(|error| crate::Error::Recipe(format!("cannot start evaluating: {error}")))?
             .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            .unwrap_or_else(|panic| match panic.downcast_ref::<&str>() {
+                // Starlark measures its heap between steps, and one step can ask for any amount.
+                Some(&"out of memory") => Err(crate::Error::Recipe(format!(
+                    "memory ran out in one step of a recipe, whose heap may hold {}",
+                    LIMITS.heap_in_words()
+                ))),
+                _ => std::panic::resume_unwind(panic),
+            })
     })
 }

@@ -22,6 +22,13 @@ pub(crate) const MAX_DEPTH: usize = 200;
 /// Starlark's own, for comparing values. It neither names it nor lets it be set.
 pub(crate) const MAX_VALUE_DEPTH: usize = if cfg!(debug_assertions) { 200 } else { 3000 };
 
+impl Limits {
+    pub fn heap_in_words(&self) -> String {
+        let size = bytesize::ByteSize(self.heap as u64);
+        format!("{size} ({} bytes)", self.heap)
+    }
+}
+
 pub(crate) fn place(span: &FileSpan) -> String {
     let line = span.resolve_span().begin.line + 1;
     format!("{}:{line}", span.filename())
@@ -145,8 +152,7 @@ fn cause(error: &starlark::Error, limits: &Limits) -> (String, Option<String>) {
             format!("evaluating takes over {} steps", limits.steps)
         }
         _ if said.starts_with("Heap memory limit") => {
-            let (bytes, size) = (limits.heap, bytesize::ByteSize(limits.heap as u64));
-            format!("the heap is over {size} ({bytes} bytes)")
+            format!("the heap is over {}", limits.heap_in_words())
         }
         _ if said == "Too many recursion levels" => {
             format!("values that are nested over {MAX_VALUE_DEPTH} deep cannot be compared")

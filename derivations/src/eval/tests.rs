@@ -206,6 +206,24 @@ fn a_mistake_is_one_line_at_its_place_in_the_users_file() {
 }
 
 #[test]
+fn packages_must_be_a_function_of_the_options() {
+    let folder = Folder::with("", "1");
+    for text in [
+        "",
+        "packages = {}",
+        "def packages():\n    return {}",
+        "def packages(a, b):\n    return {}",
+    ] {
+        folder.write("own/rstore.star", text);
+        let error = folder.evaluate().unwrap_err().to_string();
+        assert!(
+            error.ends_with("rstore.star: it must define `packages(options)`"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
 fn help_gives_signatures_as_written_through_files_that_pass_them_on() {
     let project = Folder::with("", "1").project();
     let help = project.help("@site//tool.star").unwrap();

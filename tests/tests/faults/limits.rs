@@ -32,6 +32,15 @@ fn a_recipe_may_not_fill_the_memory() {
 }
 
 #[test]
+fn a_step_that_finds_no_memory_names_the_heaps_limit() {
+    let site = Site::default();
+    site.write("rstore.star", "x = ('x' * 100000) * 4000");
+    // Room for the evaluator's stack and for the string, but not for its copy on the heap.
+    let ran = site.sh("ulimit -d 1200000; rstore list");
+    ran.exits(2).says("1073741824");
+}
+
+#[test]
 fn a_recipe_file_may_not_be_endless() {
     let site = Site::default();
     capped(&site, "ln -s /dev/zero rstore.star; rstore list")
