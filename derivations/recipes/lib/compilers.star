@@ -87,6 +87,8 @@ def _tied_cmake():
         replace(config, "if(NOT GPU_TARGETS)", 'include("${CMAKE_CURRENT_LIST_DIR}/gpu-targets.cmake")\nif(FALSE)'),
         replace(config, "set(GPU_BUILD_TARGETS ", "# set(GPU_BUILD_TARGETS "),
         replace(find, '"$ENV{ROCM_PATH}"\n', '"${_IMPORT_PREFIX}"\n'),
+        # Since 3.21 CMake insists on targets for whatever links as HIP. Those of hipcc count.
+        replace(find, "PROPERTIES LINKER_LANGUAGE", "PROPERTIES HIP_ARCHITECTURES OFF LINKER_LANGUAGE"),
         replace(find, "if( HIP_CLANG_INSTALL_DIR )", 'set(HIP_CLANG_INSTALL_DIR "${HIP_ROOT_DIR}/llvm/bin")\n      if(TRUE)'),
     ])
 

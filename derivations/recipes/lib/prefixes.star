@@ -36,6 +36,14 @@ ln -s $out/lib/llvm/bin/{{*clang,*clang++,llvm-*,*lld,*-arch}} bin
 def _openmp_checks(stack, packages):
     return {"openmp-offloads": offloads(stack, packages["rocr"], f"$out/bin/amdclang {_PROGRAMS}/sum.c")}
 
+def _host_gcc_checks(host_gcc):
+    """Only a check names it, so the compiler is the same whatever GCC lies there."""
+    if not host_gcc:
+        return {}
+    start_files = "lib*/gcc/x86_64*/*/crtbegin.o"
+    gcc = external(name = "host_gcc", path = host_gcc, files = [start_files])
+    return {"host-gcc-is-there": f"ls {gcc}/{start_files}"}
+
 def _hipcc_checks(stack):
     return {"hipcc-builds-for-gfx": AS_ON_A_HOST + f"$out/bin/hipcc {_PROGRAMS}/sine.hip -o sine\n./sine\n" + code_objects(stack.llvm, "sine")}
 
@@ -60,7 +68,7 @@ def rocm_llvm(stack, packages):
         llvm_meta(stack) | _notices(stack) |
         {"spack": "llvm-amdgpu@" + release.rocm, "description": "The whole compiler: clang, lld, device libraries and OpenMP offload"},
         phases = {"install": compiler + openmp_trials()},
-        checks = _openmp_checks(stack, packages),
+        checks = _openmp_checks(stack, packages) | _host_gcc_checks(stack.host_gcc),
     )
 
 def hip(stack, packages):

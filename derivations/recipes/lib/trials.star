@@ -59,7 +59,7 @@ def hip_trials():
         hip_trial() +
         _hip_trial("hip-printf", "//lib/checks/say.hip", "the device says 42") +
         _trial("hiprtc", ["//components/hip-runtime/checks/hiprtc.c", "//lib/checks/load_kernel.c"], hiprtc + _says("./load *.co", "the GPU says")) +
-        _trial("cmake", ["//lib/checks/hip_project", "//lib/checks/hip_host.cpp"], cmake + _says("./sine", "the GPU says"))
+        _trial("hip-cmake", ["//lib/checks/hip_project", "//lib/checks/hip_host.cpp"], cmake + _says("./sine", "the GPU says"))
     )
 
 def rocblas_trial():

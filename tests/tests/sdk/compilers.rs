@@ -154,8 +154,8 @@ fn its_own_tests_compile_and_claim_a_pass_only_on_a_gpu() {
         .map(|test| json!([test["name"], test["result"]]))
         .collect();
     let names = [
-        "cmake",
         "hip",
+        "hip-cmake",
         "hip-printf",
         "hiprtc",
         "openmp",

@@ -50,12 +50,10 @@ fn the_users_folders_come_before_the_sdks_and_the_hosts_after() {
     sdk.site
         .write("host/usr/include/hip/hip_version.h", "#error the host's");
     sdk.site.write("mine/hip/hip_version.h", "#error my own");
-    sdk.sh(
-        "gcc -c own.c; ar rc mine/libhiprtc.a own.o; cp mine/lib{hiprtc,omp}.a
-            $rocm/bin/hipcc use.c -Lmine -lhiprtc; $rocm/bin/amdclang use.c -Lmine -lomp
-            $rocm/bin/amdclang --sysroot=host -c use.c",
-    )
-    .ok();
+    sdk.sh("gcc -c own.c; ar rc libhiprtc.a own.o; cp lib{hiprtc,omp}.a
+            $rocm/bin/hipcc use.c -L. -lhiprtc; $rocm/bin/amdclang use.c -L. -lomp
+            $rocm/bin/amdclang --sysroot=host -c use.c")
+        .ok();
     for option in ["-I", "-isystem"] {
         sdk.sh(&format!("$rocm/bin/amdclang {option} mine -c use.c"))
             .exits(1)
@@ -140,6 +138,8 @@ fn host_gcc_is_used_to_compile_and_to_run_and_is_missed_aloud() {
         let script = format!("rm -r root/usr/{removed}; result/bin/amdclang++ hello.cpp");
         sdk.sh(&script).exits(1).says("host_gcc=").says(cause);
     }
+    let again = sdk.sh("! rstore build rocm-llvm $options --set host_gcc=$PWD/root/usr");
+    again.ok().says("host_gcc").says("crtbegin.o");
 }
 
 #[test]

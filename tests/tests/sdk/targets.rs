@@ -48,7 +48,7 @@ fn cmake_takes_the_gfx_set_unless_the_project_names_a_target() {
     let sdk = Sdk::new();
     tool("/usr/bin/cmake", "cmake");
     sdk.site
-        .write("k.cpp", "__attribute__((global)) void k() {}");
+        .write("k.cpp", "__attribute__((device)) int k = 1;");
     let project = "cmake_minimum_required(VERSION 3.21)\nproject(p CXX)
         find_package(hip REQUIRED)\nadd_library(k OBJECT k.cpp)\ntarget_link_libraries(k hip::device)
         target_compile_options(k PRIVATE ${OWN})\nset_target_properties(k PROPERTIES CXX_STANDARD 17)";

@@ -36,6 +36,7 @@ def gdb(stack, packages):
         {"version": version_of(stack.release, "gdb"), "license": "GPL-3.0-or-later", "description": "The debugger, also called rocgdb"},
         env = {
             "CCACHE_COMPILERCHECK": f"string:{llvm}",
+            "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,pch_defines,time_macros",
             "CC": f"ccache {llvm}/bin/clang {flags}",
             "CXX": f"ccache {llvm}/bin/clang++ {flags}",
             "CFLAGS": f"-O2 -w {FORGET_GCC}",

@@ -18,7 +18,7 @@ def opencl(stack, packages):
         options = {
             "CLR_BUILD_OCL": "ON",
             "BUILD_ICD": "ON",
-            "AMD_ICD_LIBRARY": "OpenCL",
+            "AMD_ICD_LIBRARY:STRING": "OpenCL",
             "GRAPHICS_HEADERS": f"{graphics_headers}/include",
             # The list of exports names functions that are not built.
             "CMAKE_CXX_STANDARD_LIBRARIES": "-Wl,--undefined-version",

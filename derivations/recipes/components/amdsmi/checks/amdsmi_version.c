@@ -3,5 +3,6 @@
 
 int main(void) {
   amdsmi_version_t version;
-  return amdsmi_get_lib_version(&version) != AMDSMI_STATUS_SUCCESS;
+  // Asked for no kind of device, it needs no driver.
+  return amdsmi_init(0) || amdsmi_get_lib_version(&version) || version.year < 24;
 }

@@ -76,6 +76,9 @@ Words lasting_run_path(const Arguments &arguments, const std::string &prefix) {
       if (!error && std::ranges::find(words, word) == words.end())
         words.push_back(word);
     }
+  // Clang adds those of its .cfg files last.
+  if (!words.empty())
+    words.insert(words.begin(), "-Wl,-rpath," + prefix + "/lib/llvm/lib,-rpath," + prefix + "/lib");
   return words;
 }
 
