@@ -41,6 +41,8 @@ pub struct SlurmConfig {
     /// The program, as the nodes see it.
     pub rstore: Option<PathBuf>,
     pub node_store: Option<PathBuf>,
+    /// A command such as `ssh`, with which a rollout reaches nodes in place of jobs.
+    pub remote_shell: Option<String>,
 }
 
 impl Config {

@@ -45,6 +45,12 @@ pub fn variable(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
+fn loaded_stores() -> impl Iterator<Item = PathBuf> {
+    let prefixes = loaded_prefixes().into_iter();
+    let roots = prefixes.filter_map(|it| Some(it.ancestors().nth(2)?.to_owned()));
+    roots.filter(|root| Layout::new(root).is_made())
+}
+
 fn gfx_set(text: &str) -> Result<GfxSet> {
     if !text.trim().eq_ignore_ascii_case("native") {
         return Ok(text.parse()?);
@@ -67,11 +73,7 @@ impl Context {
             variable("XDG_DATA_HOME").or_else(|| Some(env::home_dir()?.join(".local/share")));
         let root = args.store.clone().or_else(|| variable("RSTORE_ROOT"));
         let loaded = in_a_job.and_then(|profile| {
-            let prefixes = loaded_prefixes().into_iter();
-            let mut roots = prefixes.filter_map(|it| Some(it.ancestors().nth(2)?.to_owned()));
-            roots.find(|root| {
-                Layout::new(root).is_made() && Layout::new(root).profile(profile).is_symlink()
-            })
+            loaded_stores().find(|root| Layout::new(root).profile(profile).is_symlink())
         });
         let root = root
             .or(loaded)
@@ -103,6 +105,19 @@ impl Context {
             })?)?;
         }
         Ok(store)
+    }
+
+    /// For a user who has named no store and built nothing, that of a loaded module.
+    pub fn store_in_use(&self) -> Result<Store> {
+        let is_named = self.args.store.is_some() || variable("RSTORE_ROOT").is_some();
+        let own = disk::names_in(&Layout::new(&self.root).objects()).unwrap_or_default();
+        match loaded_stores()
+            .next()
+            .filter(|_| !is_named && own.is_empty())
+        {
+            Some(root) => Ok(Store::open(&root)?),
+            None => self.store(),
+        }
     }
 
     /// For commands that only look or tidy, which must not take any folder for an empty store.

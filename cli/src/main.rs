@@ -11,6 +11,7 @@ mod forecast;
 mod jobs;
 mod kept_options;
 mod modules;
+mod notes;
 mod output;
 mod progress;
 mod slurm;

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use rstore_core::{Address, ObjectId, Store, without_credentials};
 
 use crate::error::{CommandError, Result};
+pub use crate::notes::say;
 
 /// A result may quote a recipe, or a record that an earlier rstore wrote.
 pub fn print(line: impl Display) -> Result {
@@ -44,11 +45,6 @@ pub fn print_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) 
             .collect();
         print(line.trim_end())
     })
-}
-
-/// A note for the user. Work goes on if nobody is reading.
-pub fn say(line: impl Display) {
-    let _ = io::stderr().write_all(without_credentials(&format!("{line}\n")).as_bytes());
 }
 
 pub fn size(bytes: u64) -> String {

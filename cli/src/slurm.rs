@@ -24,13 +24,6 @@ impl SbatchFlag {
                     .hint("close its quotes, and start with an option, as in --sbatch '-p gpu'")
             })?);
         }
-        let is_elsewhere = |word: &String| word.starts_with("-M") || word.starts_with("--clusters");
-        if arguments.iter().any(is_elsewhere) {
-            return Err(CommandError::wrong_request(
-                "rstore cannot follow jobs on another cluster",
-            )
-            .hint("leave out --clusters, and run this on that cluster"));
-        }
         Ok(Site {
             partition: config.partition.clone(),
             account: config.account.clone(),

@@ -35,6 +35,7 @@ impl TestFlags {
             scripts: self.script.clone(),
             time_limit: self.time_limit,
             require_gpu: self.require_gpu,
+            spare_gpus: false,
             stopper: || {
                 let stop = Arc::default();
                 stop_on_signals(&stop);

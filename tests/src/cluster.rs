@@ -34,18 +34,25 @@ pub struct Cluster<'a> {
 
 impl<'a> Cluster<'a> {
     pub fn start(site: &'a Site, nodes: usize) -> Self {
+        Self::with_settings(site, nodes, "")
+    }
+
+    /// `more` are lines of slurm.conf, which come before the nodes and partitions.
+    /// `SPARE_PORT` there is a port that no daemon has.
+    pub fn with_settings(site: &'a Site, nodes: usize, more: &str) -> Self {
         let top = site.path("slurm").display().to_string();
         let said = site
-            .sh("mkdir slurm; echo $(id -un) $(hostname -s)")
+            .sh("mkdir -p slurm; echo $(id -un) $(hostname -s)")
             .ok()
             .stdout;
         let (user, host) = said.trim().split_once(' ').expect("it is two words");
         let ports: [u16; 33] = free_ports();
+        let more = more.replace("SPARE_PORT", &ports[32].to_string());
         let mut settings = format!(
             "SlurmctldHost={host}(127.0.0.1)\nSlurmctldPort={}\nSlurmUser={user}\nSlurmdUser={user}
              AuthInfo=socket={top}/munge,cred_expire=5\nStateSaveLocation={top}/state
              SlurmdSpoolDir={top}/%n\nSlurmdPidFile={top}/%n.pid\nSlurmdLogFile={top}/%n.log
-             SlurmctldPidFile={top}/controller.pid\nSlurmctldLogFile={top}/controller.log{SETTINGS}",
+             SlurmctldPidFile={top}/controller.pid\nSlurmctldLogFile={top}/controller.log\n{more}{SETTINGS}",
             ports[0]
         );
         for (node, port) in ports.iter().enumerate().skip(1).take(nodes) {

@@ -6,6 +6,8 @@ mod release;
 mod rollout;
 mod survey;
 mod sync;
+#[cfg(test)]
+mod tests;
 
 pub use node::{Follower, Standing, Step, standings};
 pub use reach::{Access, Answer, Answers};

@@ -28,16 +28,21 @@ pub struct Standing {
     /// The last release that it was switched to, which may have been undone.
     pub latest: Released,
     pub can_undo: bool,
+    /// What the current generation needs and is not as it was built, if that was looked for.
+    #[serde(default)]
+    pub damaged: Vec<ObjectId>,
 }
 
 /// Of each profile that has followed a release.
-pub fn standings(store: &Store) -> Result<Vec<Standing>> {
+pub fn standings(store: &Store, verify: bool) -> Result<Vec<Standing>> {
     let mut standings = Vec::new();
     for profile in store.profiles()? {
         if let Some(latest) = profile.last_released(None)?.and_then(|last| last.release)
             && let Some(current) = profile.current_if_any()?
         {
+            let examined = verify.then(|| Prefix::from(current.clone()).objects());
             standings.push(Standing {
+                damaged: Vec::from_iter(damaged_below(store, examined.unwrap_or_default())?),
                 profile: profile.name().clone(),
                 can_undo: profile.before_release().is_ok(),
                 object: current.object,

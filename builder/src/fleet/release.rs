@@ -93,3 +93,59 @@ impl Offered {
         })
     }
 }
+
+#[test]
+fn a_publication_would_change_something_until_the_cache_has_just_that() {
+    use rstore_core::{Member, MemoryTree, disk};
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    let store = Store::open(&path("store")).unwrap();
+    let install = |profile: &str, package: &str| {
+        let object = store
+            .add_tree(&MemoryTree::new(package.parse().unwrap()))
+            .unwrap();
+        let members = vec![Member::of(&store, object, None).unwrap()];
+        store
+            .lock_profile(profile.parse().unwrap())
+            .unwrap()
+            .install(members, &Default::default(), "")
+            .unwrap();
+    };
+    let key = |name: &str| {
+        SecretKey::generate(
+            name.parse().unwrap(),
+            &path(name),
+            &path(&format!("{name}.public")),
+        )
+        .unwrap()
+    };
+    let mut publication = Publication {
+        name: "stable".parse().unwrap(),
+        profile: "rocm".parse().unwrap(),
+        partitions: BTreeMap::new(),
+        cache: Address::from(path("cache").to_str().unwrap()),
+        key: key("old"),
+    };
+    let publishes = |publication: &Publication, sequence: u64| {
+        assert!(publication.would_change(&store, drop).unwrap());
+        assert_eq!(
+            publication.publish(&store, drop).unwrap().sequence,
+            sequence
+        );
+        assert!(!publication.would_change(&store, drop).unwrap());
+    };
+    install("rocm", "one");
+    assert!(publication.would_change(&store, drop).unwrap() && !path("cache").exists());
+    publishes(&publication, 1);
+    install("rocm", "two");
+    publishes(&publication, 2);
+    publication.key = key("new");
+    publishes(&publication, 3);
+    // Not published, which would ask this machine's Slurm for the partition.
+    publication
+        .partitions
+        .insert("gpu".to_owned(), publication.profile.clone());
+    assert!(publication.would_change(&store, drop).unwrap());
+    disk::remove_tree(folder.path()).unwrap();
+}

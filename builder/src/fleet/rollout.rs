@@ -6,12 +6,12 @@ use rstore_core::cache::Release;
 use rstore_core::{ObjectId, StoreName};
 
 use super::node::{Standing, Step};
-use super::reach::{Access, Answers};
+use super::reach::{Access, Answers, Effort};
 use super::survey::{Survey, nothing_rolled_out};
 use crate::Event;
 use crate::error::{Error, Result};
 use crate::event::Listener;
-use crate::slurm::{self, Node};
+use crate::slurm::{self, Condition, Node};
 use crate::trial::{Tested, Tests, Verdict};
 
 const CANNOT_TAKE: &str = "no node was switched, since these cannot take the release:";
@@ -49,44 +49,59 @@ impl Rollout {
             release: name.clone(),
             sequence,
         };
-        let mut nodes = slurm::nodes(access.nodes.as_deref())?;
-        let all = nodes.len();
-        nodes.truncate(self.canary.map_or(all, NonZeroUsize::get));
-
-        let object_for =
-            |node: &Node| match (&node.unavailable, self.release.prefix_for(&node.partitions)) {
-                (Some(why), _) => Err(why.clone()),
-                (_, found) => found
-                    .map(|it| it.object.to_string())
-                    .map_err(|it| it.to_string()),
-            };
-        let objects = nodes.iter().map(|node| (node.clone(), object_for(node)));
-        Answers(objects.collect()).require(CANNOT_TAKE, MEND)?;
+        let all = slurm::nodes(access.nodes.as_deref())?;
+        let nodes = choose_nodes(all.clone(), self.canary);
+        let object_for = |node: &Node| {
+            let prefix = self.release.prefix_for(&node.partitions);
+            prefix
+                .map(|it| it.object.to_string())
+                .map_err(|it| it.to_string())
+        };
+        let foreseen = |node: &Node| Some(access.admits(node)?.and_then(|()| object_for(node)));
+        let able = Answers::from_iter(nodes.iter().map(|it| (it.clone(), foreseen(it))));
+        able.require(CANNOT_TAKE, MEND)?;
+        able.require_any()?;
 
         note(&format!(
             "staging and testing {name} {sequence}; nodes: {}",
-            nodes.len()
+            able.asked.len()
         ));
         let flags = [self.cache_flags.clone(), self.tests.flags()?].concat();
-        let staged: Answers<Tested> = access.ask(&nodes, |node| {
+        // A quarter of an hour to fetch, and room for a few tests that hang.
+        let effort = Effort {
+            minutes: 15 + self.tests.minutes(3),
+            uses_gpus: true,
+        };
+        // Outside a job, nothing has set a GPU aside for the tests.
+        let may_intrude = !access.remote_shell.is_empty() && !self.tests.require_gpu;
+        let staged: Answers<Tested> = access.ask(&nodes, effort, |node| {
             let mut words = step.words("stage");
             words.extend(object_for(node));
             words.extend(node.partitions.iter().map(|it| format!("--partition={it}")));
+            words.extend((may_intrude && node.runs_jobs()).then(|| "--spare-gpus".to_owned()));
             [words, flags.clone()].concat()
         })?;
         staged.require(CANNOT_TAKE, MEND)?;
+        staged.require_any()?;
         let on_gpu = |tested: &Tested| tested.tests.iter().any(|it| it.result == Verdict::Passed);
         let on_gpu = staged.given().filter(|(_, tested)| on_gpu(tested)).count();
         note(&format!(
             "nodes whose tests ran on a GPU: {on_gpu} of {}",
-            nodes.len()
+            staged.asked.len()
         ));
 
         note(
             "switching; if this is interrupted, `rstore rollout status` says where each node is, and the same command finishes it",
         );
-        let switched = access.ask(&nodes, |_| step.words("switch"))?;
-        if let left @ 1.. = all - nodes.len() {
+        let ready = Vec::from_iter(staged.given().map(|(node, _)| node.clone()));
+        let mut switched = access.ask(&ready, Effort::SLIGHT, |_| step.words("switch"))?;
+        switched.asleep.extend(staged.asleep);
+        if let asleep @ 1.. = switched.asleep.len() {
+            note(&format!(
+                "nodes left powered down: {asleep}; each catches up by its own `rstore sync` when it returns, or by this command"
+            ));
+        }
+        if let left @ 1.. = all.len() - nodes.len() {
             note(&format!(
                 "nodes left as they were: {left}; run this without --canary to go on"
             ));
@@ -95,18 +110,38 @@ impl Rollout {
     }
 }
 
+/// A canary that is asleep would show nothing.
+pub(super) fn choose_nodes(mut nodes: Vec<Node>, canary: Option<NonZeroUsize>) -> Vec<Node> {
+    if let Some(count) = canary {
+        nodes.retain(|node| node.condition() != Condition::Asleep);
+        nodes.truncate(count.get());
+    }
+    nodes
+}
+
 /// Takes the nodes that are at the latest release back. An error means that none was.
 pub fn undo(survey: &Survey, access: &Access, listener: Listener<'_>) -> Result<Switched> {
-    let (step, nodes) = choose_undo(&survey.standings(access)?)?;
-    let (name, sequence, count) = (&step.release, step.sequence, nodes.len());
-    listener(Event::Note(&format!(
-        "undoing {name} {sequence}; nodes that are at it: {count}"
-    )));
-    access.ask(&nodes, |_| step.words("undo")).map(Switched)
+    let note = |text: &str| listener(Event::Note(text));
+    let standings = survey.standings(access)?;
+    let (step, nodes) = choose_undo(&standings)?;
+    note(&format!(
+        "undoing {} {}; nodes that are at it: {}",
+        step.release,
+        step.sequence,
+        nodes.len()
+    ));
+    let mut undone = access.ask(&nodes, Effort::SLIGHT, |_| step.words("undo"))?;
+    undone.asleep.extend(standings.asleep);
+    if let asleep @ 1.. = undone.asleep.len() {
+        note(&format!(
+            "nodes left powered down: {asleep}; to move them too, release the older generation again"
+        ));
+    }
+    Ok(Switched(undone))
 }
 
 /// The latest release that any node has had, and the nodes that are still at it.
-fn choose_undo(standings: &Answers<Vec<Standing>>) -> Result<(Step, Vec<Node>)> {
+pub(super) fn choose_undo(standings: &Answers<Vec<Standing>>) -> Result<(Step, Vec<Node>)> {
     standings.require(CANNOT_UNDO, MEND)?;
     let all = || {
         standings
@@ -132,10 +167,10 @@ fn choose_undo(standings: &Answers<Vec<Standing>>) -> Result<(Step, Vec<Node>)> 
         let able = it.can_undo.then_some(());
         (
             node.clone(),
-            able.ok_or("it has no earlier generation left".to_owned()),
+            Some(able.ok_or("it has no earlier generation left".to_owned())),
         )
     });
-    let able = Answers(able.collect());
+    let able = Answers::from_iter(able);
     able.require(
         CANNOT_UNDO,
         "release the older generation again, and roll that out",
@@ -145,5 +180,5 @@ fn choose_undo(standings: &Answers<Vec<Standing>>) -> Result<(Step, Vec<Node>)> 
         release: latest.name.clone(),
         sequence: latest.sequence,
     };
-    Ok((step, able.0.into_iter().map(|(node, _)| node).collect()))
+    Ok((step, able.asked.into_iter().map(|(node, _)| node).collect()))
 }

@@ -6,7 +6,7 @@ use rstore_core::{ObjectId, Released, StoreName};
 use serde::Serialize;
 
 use super::node::Standing;
-use super::reach::{Access, Answers};
+use super::reach::{Access, Answers, Effort};
 use crate::error::{Error, Result};
 use crate::slurm;
 
@@ -14,6 +14,8 @@ use crate::slurm;
 pub struct Survey {
     pub release: Option<StoreName>,
     pub profile: Option<StoreName>,
+    /// Have each node rehash all that its current generation needs.
+    pub verify: bool,
 }
 
 /// One profile on one node.
@@ -24,6 +26,9 @@ pub struct Place {
     pub release: Option<Released>,
     pub object: Option<ObjectId>,
     pub drift: bool,
+    pub damaged: Vec<ObjectId>,
+    /// It is powered down, and was not asked.
+    pub asleep: bool,
     /// Why the node did not answer.
     pub error: Option<String>,
 }
@@ -40,9 +45,15 @@ impl Survey {
 
     pub(super) fn standings(&self, access: &Access) -> Result<Answers<Vec<Standing>>> {
         let nodes = slurm::nodes(access.nodes.as_deref())?;
-        let mut answers: Answers<Vec<Standing>> = access.ask(&nodes, |_| vec!["status".into()])?;
+        let (mut effort, mut words) = (Effort::SLIGHT, vec!["status".to_owned()]);
+        if self.verify {
+            effort.minutes = 30;
+            words.push("--verify".to_owned());
+        }
+        let mut answers: Answers<Vec<Standing>> = access.ask(&nodes, effort, |_| words.clone())?;
+        answers.require_any()?;
         let is = |wanted: &Option<StoreName>, name: &StoreName| wanted.iter().all(|it| it == name);
-        for standings in answers.0.iter_mut().flat_map(|(_, answer)| answer) {
+        for standings in answers.asked.iter_mut().flat_map(|(_, answer)| answer) {
             standings
                 .retain(|it| is(&self.profile, &it.profile) && is(&self.release, &it.latest.name));
         }
@@ -64,7 +75,7 @@ impl Status {
             let usual = commonest(peers().map(|(_, it)| release_of(it)));
             // One release may give partitions different builds.
             let mut usual_objects = BTreeMap::new();
-            for (node, answer) in &answers.0 {
+            for (node, answer) in &answers.asked {
                 let usual_object = usual_objects.entry(&node.partitions).or_insert_with(|| {
                     let alike = peers().filter(|(peer, it)| {
                         peer.partitions == node.partitions && Some(release_of(it)) == usual
@@ -78,9 +89,21 @@ impl Status {
                     release: own.and_then(|it| it.release.clone()),
                     object: own.map(|it| it.object.clone()),
                     drift: answer.is_ok() && own.is_none_or(|it| Some(&it.object) != *usual_object),
+                    damaged: own.map(|it| it.damaged.clone()).unwrap_or_default(),
+                    asleep: false,
                     error: answer.as_ref().err().cloned(),
                 });
             }
+            places.extend(answers.asleep.iter().map(|node| Place {
+                node: node.name.clone(),
+                profile: profile.clone(),
+                release: None,
+                object: None,
+                drift: false,
+                damaged: Vec::new(),
+                asleep: true,
+                error: None,
+            }));
         }
         Self { places, answers }
     }
@@ -89,6 +112,20 @@ impl Status {
         self.answers.require("these nodes did not answer:", "")?;
         if self.places.is_empty() {
             return Err(nothing_rolled_out());
+        }
+        let damaged = self.places.iter().flat_map(|place| {
+            place
+                .damaged
+                .iter()
+                .map(|id| format!("\n{}: {id}", place.node))
+        });
+        let damaged: String = damaged.collect();
+        if !damaged.is_empty() {
+            let hint = "roll the release out again, which fetches what is damaged";
+            return Err(Error::failed(
+                format!("these nodes are damaged:{damaged}"),
+                hint,
+            ));
         }
         let drifted = self.places.iter().filter(|it| it.drift);
         let drifted = Vec::from_iter(BTreeSet::from_iter(drifted.map(|it| it.node.as_str())));

@@ -27,17 +27,26 @@ impl Sync {
     pub fn run(&self, node: &Follower<'_>) -> Result<Synced> {
         let release = &self.offered.release;
         let (name, sequence) = (&release.name, release.sequence);
-        let prefix = match self.partitions.is_empty() && !release.partitions.is_empty() {
-            true => release.prefix_for(&own_partitions()?)?,
-            false => release.prefix_for(&self.partitions)?,
+        let find_prefix = || -> Result<_> {
+            Ok(
+                match self.partitions.is_empty() && !release.partitions.is_empty() {
+                    true => release.prefix_for(&own_partitions()?)?,
+                    false => release.prefix_for(&self.partitions)?,
+                },
+            )
         };
+        // Before every job of every node, only a new release is worth a word with the controller.
+        let is_hurried = slurm::in_prolog() && self.partitions.is_empty();
+        let known = (!is_hurried).then(find_prefix).transpose()?;
         let step = Step {
             profile: self.profile.clone().unwrap_or(release.profile.clone()),
             release: name.clone(),
             sequence,
         };
         let profile = node.store.profile(step.profile.clone());
-        let is_it = |it: &Generation| it.is_release(name, sequence) && it.object == prefix.object;
+        let is_it = |it: &Generation| {
+            it.is_release(name, sequence) && known.is_none_or(|prefix| it.object == prefix.object)
+        };
         let last = profile.last_released(Some(name))?.filter(is_it);
         let was_undone = last.and_then(|it| it.release).is_some_and(|it| it.undone);
         if let Ok(generation) = profile.current() {
@@ -57,6 +66,7 @@ impl Sync {
                 });
             }
         }
+        let prefix = known.map_or_else(find_prefix, Ok)?;
         node.stage(&step.profile, &self.offered, prefix, self.tests.as_ref())?;
         let generation = node.switch(&step)?;
         node.note(format!("{} is at {name} {sequence}", step.profile));

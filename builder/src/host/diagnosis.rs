@@ -57,10 +57,17 @@ pub struct Examination {
 }
 
 impl Examination {
+    /// One who can only read the store hears nothing of building, nor of others' profiles.
     pub fn run(&self, store: &Store) -> Result<Vec<Finding>> {
+        let is_reader = access(store.layout().root(), AccessFlags::W_OK).is_err();
+        let who = if is_reader {
+            "ask the store's owner to "
+        } else {
+            ""
+        };
         if let Some(path) = &self.program {
             let mut findings = program(store, path)?;
-            findings.extend(externals(store, store.object_at(path).as_slice())?);
+            findings.extend(externals(store, store.object_at(path).as_slice(), who)?);
             return Ok(findings);
         }
         let generation = match &self.profile {
@@ -69,19 +76,20 @@ impl Examination {
         };
         let mut objects = Vec::from_iter(generation.iter().map(|it| it.object.clone()));
         let mut findings = shell(objects.first().map(|id| store.path(id)));
-        findings.extend(gpus(generation.as_ref()));
-        findings.extend(building(store, self.socket_filter));
-        if self.profile.is_none() {
+        findings.extend(gpus(generation.as_ref(), who));
+        findings.extend(match is_reader {
+            true => vec![fine(
+                "you only read this store, which needs no namespaces and no locks",
+            )],
+            false => building(store, self.socket_filter),
+        });
+        if self.profile.is_none() && !is_reader {
             let profiles = store.profiles()?;
-            objects.extend(
-                profiles
-                    .iter()
-                    .flat_map(|it| it.current())
-                    .map(|it| it.object),
-            );
+            let current = profiles.iter().flat_map(|it| it.current());
+            objects.extend(current.map(|it| it.object));
             objects.extend(store.object_at("result".as_ref()));
         }
-        findings.extend(externals(store, &objects)?);
+        findings.extend(externals(store, &objects, who)?);
         Ok(findings)
     }
 }
@@ -180,7 +188,9 @@ fn shell(prefix: Option<PathBuf>) -> Vec<Finding> {
             }
         }
     }
-    if Path::new("/opt/rocm").exists() && is_foreign(Path::new("/opt/rocm")) {
+    // With a profile loaded, there is nothing more that a user could do about it.
+    let is_loaded = variable("ROCM_PATH").is_some_and(|path| !is_foreign(&path));
+    if !is_loaded && Path::new("/opt/rocm").exists() && is_foreign(Path::new("/opt/rocm")) {
         found.push(problem(
             "/opt/rocm exists, and many build scripts fall back to it",
             "load a profile before building, and check the result with `rstore doctor PROGRAM`",
@@ -192,7 +202,7 @@ fn shell(prefix: Option<PathBuf>) -> Vec<Finding> {
     found
 }
 
-fn gpus(generation: Option<&Generation>) -> Vec<Finding> {
+fn gpus(generation: Option<&Generation>, who: &str) -> Vec<Finding> {
     let gpus = facts::gpus();
     let driver = facts::driver().map_or("the amdgpu driver is not loaded".to_owned(), |version| {
         format!("the amdgpu driver's version is {version}")
@@ -215,7 +225,7 @@ fn gpus(generation: Option<&Generation>) -> Vec<Finding> {
             let (name, lacking) = (&member.name, joined(lacking, ","));
             found.push(problem(
                 format!("{name} is built for {built}, and this host has {lacking}"),
-                format!("install {name} again with --gfx {built},{lacking}"),
+                format!("{who}install {name} again with --gfx {built},{lacking}"),
             ));
         }
     }
@@ -223,7 +233,7 @@ fn gpus(generation: Option<&Generation>) -> Vec<Finding> {
 }
 
 /// Whether the host still has what these objects and their closures were built against.
-fn externals(store: &Store, tops: &[ObjectId]) -> Result<Vec<Finding>> {
+fn externals(store: &Store, tops: &[ObjectId], who: &str) -> Result<Vec<Finding>> {
     let finding = |Standing {
                        external,
                        users,
@@ -237,7 +247,7 @@ fn externals(store: &Store, tops: &[ObjectId]) -> Result<Vec<Finding>> {
             Some(how) => problem(
                 format!("the external {external} has changed since {users} was built: {how}"),
                 format!(
-                    "build or install {users} again, on a host that has the present {}",
+                    "{who}build or install {users} again, on a host that has the present {}",
                     external.name
                 ),
             ),

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -19,7 +20,14 @@ const SBATCH_PATIENCE: Duration = Duration::from_secs(60);
 /// One of Slurm's commands, less a user's defaults that would hide a job or a node, or make
 /// a submission anything but one job on this cluster that is not waited for.
 pub(super) fn command(program: &str) -> Command {
-    let mut command = Command::new(program);
+    let of_daemon = in_prolog()
+        .then(daemons_commands)
+        .flatten()
+        .map(|it| it.join(program));
+    let mut command = Command::new(of_daemon.filter(|it| it.exists()).unwrap_or(program.into()));
+    if program == "squeue" {
+        command.env("SLURM_TIME_FORMAT", "%s");
+    }
     for name in [
         "SBATCH_ARRAY_INX",
         "SBATCH_CLUSTERS",
@@ -36,6 +44,29 @@ pub(super) fn command(program: &str) -> Command {
         }
     }
     command
+}
+
+/// Whether this is part of a node's prolog or epilog, whose failure drains the node.
+pub fn in_prolog() -> bool {
+    std::env::var("SLURM_SCRIPT_CONTEXT").is_ok_and(|it| it.ends_with("_slurmd"))
+}
+
+/// A prolog has no `PATH`. Slurm's `bin` lies beside the `sbin` of the daemon that started it.
+fn daemons_commands() -> Option<PathBuf> {
+    let parent = |pid: &String| {
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        Some(
+            status
+                .lines()
+                .find_map(|it| it.strip_prefix("PPid:"))?
+                .trim()
+                .to_owned(),
+        )
+    };
+    let ancestors = std::iter::successors(Some("self".to_owned()), parent);
+    let mut programs = ancestors.flat_map(|pid| std::fs::read_link(format!("/proc/{pid}/exe")));
+    let daemon = programs.find(|it| it.ends_with("slurmd") || it.ends_with("slurmstepd"))?;
+    Some(daemon.parent()?.with_file_name("bin"))
 }
 
 /// Why one of Slurm's commands did not start.

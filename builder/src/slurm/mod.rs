@@ -14,12 +14,18 @@ mod submission;
 mod submit;
 mod wait;
 
+pub use commands::in_prolog;
 pub(crate) use commands::{not_started, output_within};
 pub use job::Job;
 pub use journal::Ending;
-pub use nodes::{Node, nodes};
-pub use queue::{cluster, ended_jobs, has_ended, hides_jobs, present_jobs};
+pub use nodes::Node;
+#[cfg(test)]
+pub(crate) use nodes::parse as parse_nodes;
+pub(crate) use nodes::{Condition, States, nodes};
+pub(crate) use queue::present_jobs;
+pub use queue::{cluster, ended_jobs, has_ended, hides_jobs};
 pub(crate) use remote::answer;
 pub use remote::{ANSWER, path_flag};
 pub use site::Site;
+pub(crate) use site::{FEW_MINUTES, Limits};
 pub use submission::{JobState, Submission, Submitted};

@@ -54,11 +54,7 @@ impl Builder<'_> {
 impl Size {
     /// Of the named partitions, or else of the default one.
     pub fn available(partitions: Option<&str>) -> Result<Self> {
-        let said = ask(
-            "sinfo",
-            ["--noheader", "--all", "--exact", "-o", "%P|%c|%m|%l"],
-            "",
-        )?;
+        let said = Self::rows()?;
         Self::smallest(&said, partitions).ok_or_else(|| Error::Slurm {
             program: "sinfo",
             said: format!(
@@ -68,7 +64,15 @@ impl Size {
         })
     }
 
-    fn smallest(rows: &str, partitions: Option<&str>) -> Option<Self> {
+    pub fn rows() -> Result<String> {
+        ask(
+            "sinfo",
+            ["--noheader", "--all", "--exact", "-o", "%P|%c|%m|%l"],
+            "",
+        )
+    }
+
+    pub fn smallest(rows: &str, partitions: Option<&str>) -> Option<Self> {
         let size = |row: &str| {
             let mut fields = row.split('|');
             let name = fields.next()?;

@@ -45,6 +45,7 @@ impl Builder<'_> {
         if batches.is_empty() {
             return Ok((None, outcome));
         }
+        let site = &site.on_this_cluster()?;
         let available = Size::available(site.chosen_partition().as_deref())?;
         held.extend(recipes.iter().cloned());
         let mut submission = Submission {
@@ -174,18 +175,10 @@ impl Builder<'_> {
             .chain([submission.name.as_str(), &position]);
         let line = shlex::try_join(words).expect("no argument of a process holds a NUL");
         let said = ask("sbatch", options, &format!("#!/bin/sh\nexec {line}\n"))?;
-        // `ID` or `ID;CLUSTER`.
-        let id = said
-            .trim()
-            .split(';')
-            .next()
-            .filter(|id| id.parse::<u32>().is_ok());
-        let id = id.ok_or_else(|| Error::Slurm {
-            program: "sbatch",
-            said: format!("it printed {said:?}, and no job's ID"),
-        })?;
+        let known = Vec::from_iter(submission.jobs.iter().map(|job| job.id.as_str()));
+        let id = queue::submitted_id(&said, &submission.folder(self.store), &known)?;
         submission.jobs.push(Submitted {
-            id: id.to_owned(),
+            id,
             derivations: batch.members,
             names,
         });

@@ -1,6 +1,6 @@
 //! A generation's own test scripts and the site's, here or in a job.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::script::{self, Trial};
 use crate::error::{Error, Result};
-use crate::slurm::{self, Site, path_flag};
+use crate::slurm::{self, FEW_MINUTES, Site, path_flag};
 use crate::{host, quoted_lines};
 
 const SCRIPTS: &str = "share/rstore/tests";
@@ -25,6 +25,8 @@ pub struct Tests {
     /// For each script.
     pub time_limit: Duration,
     pub require_gpu: bool,
+    /// Run as if there were no GPU, since other people's jobs have them.
+    pub spare_gpus: bool,
     /// Called as the scripts start, for a flag that ends them: Ctrl-C does not reach their groups.
     pub stopper: fn() -> Arc<AtomicBool>,
 }
@@ -56,7 +58,11 @@ impl Tests {
         let Some(site) = job else {
             return self.try_object(store, object);
         };
-        let mut srun = site.srun("test", None, &[]);
+        // The job reads the same settings.
+        let count = self.all(&store.path(object))?.len() as u64;
+        let mut srun = site
+            .on_this_cluster()?
+            .srun("test", self.minutes(count).saturating_add(FEW_MINUTES));
         srun.args(["node", "test", &object.to_string()]);
         srun.arg(path_flag("store", store.layout().root())?)
             .args(self.flags()?);
@@ -71,7 +77,12 @@ impl Tests {
     }
 
     pub(crate) fn try_object(&self, store: &Store, object: &ObjectId) -> Result<Tested> {
-        let (prefix, gpus) = (store.path(object), host::gpus());
+        let prefix = store.path(object);
+        let gpus = if self.spare_gpus {
+            Vec::new()
+        } else {
+            host::gpus()
+        };
         if self.require_gpu && gpus.is_empty() {
             let hint = "ask Slurm for one with --sbatch, or see `rstore doctor`";
             return Err(Error::failed("no AMD GPU is in sight", hint));
@@ -84,17 +95,38 @@ impl Tests {
             }
             let mut command = Command::new(std::path::absolute(&script).doing("find", &script)?);
             environment.apply(&mut command, false);
+            command.envs(self.spare_gpus.then_some(("ROCR_VISIBLE_DEVICES", "")));
             script::run(command, &gpus, self.time_limit, &stop)
         };
-        let own = disk::names_in(&prefix.join(SCRIPTS))?;
-        let own = own.iter().map(|name| prefix.join(SCRIPTS).join(name));
-        let all = own.chain(self.of_site.clone()).chain(self.scripts.clone());
         Ok(Tested {
-            tests: all.map(run).collect::<Result<_>>()?,
+            tests: self
+                .all(&prefix)?
+                .into_iter()
+                .map(run)
+                .collect::<Result<_>>()?,
             host: host::name(),
             driver: host::driver(),
             gpus,
         })
+    }
+
+    fn all(&self, prefix: &Path) -> Result<Vec<PathBuf>> {
+        let own = disk::names_in(&prefix.join(SCRIPTS))?;
+        let own = own.iter().map(|name| prefix.join(SCRIPTS).join(name));
+        Ok(own
+            .chain(self.of_site.clone())
+            .chain(self.scripts.clone())
+            .collect())
+    }
+
+    /// The longest that so many scripts can take.
+    pub(crate) fn minutes(&self, count: u64) -> u64 {
+        const A_YEAR: u64 = 365 * 24 * 60;
+        self.time_limit
+            .as_secs()
+            .saturating_mul(count)
+            .div_ceil(60)
+            .min(A_YEAR)
     }
 
     /// The same request, for an rstore on another host.

@@ -24,7 +24,7 @@ pub fn run(context: &Context, args: Args) -> Result {
         profile: args.profile,
         socket_filter: context.config.socket_filter,
     };
-    let findings = examination.run(&context.store()?)?;
+    let findings = examination.run(&context.store_in_use()?)?;
     let problems = findings
         .iter()
         .filter(|finding| finding.hint.is_some())

@@ -1,6 +1,7 @@
 use rstore_builder::Event;
 use rstore_builder::fleet::{self, Follower, standings};
 use rstore_builder::slurm::ANSWER;
+use rstore_builder::trial::Tests;
 use rstore_core::{ObjectId, StoreName};
 use serde::Serialize;
 use serde_json::json;
@@ -36,6 +37,9 @@ enum Action {
         object: ObjectId,
         #[arg(long)]
         partition: Vec<String>,
+        /// Keep the tests off the GPUs, which jobs are using
+        #[arg(long)]
+        spare_gpus: bool,
         #[command(flatten)]
         caches: CacheFlags,
         #[command(flatten)]
@@ -43,7 +47,10 @@ enum Action {
     },
     Switch(Step),
     Undo(Step),
-    Status,
+    Status {
+        #[arg(long)]
+        verify: bool,
+    },
     Test {
         object: ObjectId,
         #[command(flatten)]
@@ -57,7 +64,7 @@ fn answer(value: impl Serialize) -> Result {
 
 pub fn run(context: &Context, args: Args) -> Result {
     // Asking where a node is must not make a store there.
-    if matches!(args.action, Action::Status) && !context.root.exists() {
+    if matches!(args.action, Action::Status { .. }) && !context.root.exists() {
         return answer(json!([]));
     }
     let (store, display) = (&context.store()?, Display::default());
@@ -81,18 +88,20 @@ pub fn run(context: &Context, args: Args) -> Result {
             step,
             object,
             partition,
+            spare_gpus,
             caches,
             tests,
         } => {
-            let (offered, tests) = (
-                caches.release(context, &step.release)?,
-                tests.tests(context),
-            );
+            let offered = caches.release(context, &step.release)?;
+            let tests = Tests {
+                spare_gpus,
+                ..tests.tests(context)
+            };
             answer(node.stage_expected(&plain(step), &object, &offered, &partition, &tests)?)
         }
         Action::Switch(step) => answer(node.switch(&plain(step))?.object),
         Action::Undo(step) => answer(node.undo(&plain(step))?.object),
-        Action::Status => answer(standings(store)?),
+        Action::Status { verify } => answer(standings(store, verify)?),
         Action::Test { object, tests } => {
             answer(tests.tests(context).try_on(store, &object, None)?)
         }

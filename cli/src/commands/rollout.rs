@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 
 use crate::caches::CacheFlags;
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{CommandError, Result};
 use crate::output::{print_json, print_table};
 use crate::progress::Display;
 use crate::slurm::SbatchFlag;
 use crate::testing::TestFlags;
 
-/// Bring nodes' own stores to a release through Slurm: all of them, or none
+/// Bring nodes' own stores to a release: all of them, or none
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub struct Args {
@@ -40,7 +40,13 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show each node's release and hash. The status is 1 if they have drifted apart
-    Status(SurveyFlags),
+    Status {
+        #[command(flatten)]
+        survey: SurveyFlags,
+        /// Have each node rehash what it is at. The status is 1 if one is damaged
+        #[arg(long)]
+        verify: bool,
+    },
     /// Take the nodes that are at the latest release back to what they had before
     Undo(SurveyFlags),
 }
@@ -65,6 +71,9 @@ struct FleetFlags {
     /// The store on each node, with %n for the node's name [default: the path of this one]
     #[arg(long, value_name = "DIR")]
     node_store: Option<PathBuf>,
+    /// Reach the nodes with this command and not with jobs, such as 'ssh -o BatchMode=yes'. '' uses jobs
+    #[arg(long, value_name = "COMMAND")]
+    remote_shell: Option<String>,
     /// Nodes to ask at a time
     #[arg(long, value_name = "N", default_value = "64")]
     fanout: NonZeroUsize,
@@ -78,7 +87,15 @@ struct FleetFlags {
 impl FleetFlags {
     fn access(self, context: &Context) -> Result<Access> {
         let store = self.node_store.or(context.config.slurm.node_store.clone());
+        let shell = self
+            .remote_shell
+            .or(context.config.slurm.remote_shell.clone());
+        let remote_shell = shlex::split(&shell.unwrap_or_default()).ok_or_else(|| {
+            CommandError::wrong_request("the remote shell is not a command")
+                .hint("close its quotes")
+        })?;
         Ok(Access {
+            remote_shell,
             nodes: self.nodes,
             store: store.unwrap_or(context.root.clone()),
             site: self.sbatch.site(context)?,
@@ -90,13 +107,20 @@ impl FleetFlags {
 }
 
 impl SurveyFlags {
-    fn request(self, context: &Context) -> Result<(Survey, Access)> {
+    fn request(self, context: &Context, verify: bool) -> Result<(Survey, Access)> {
         let Self {
             release,
             profile,
             fleet,
         } = self;
-        Ok((Survey { release, profile }, fleet.access(context)?))
+        Ok((
+            Survey {
+                release,
+                profile,
+                verify,
+            },
+            fleet.access(context)?,
+        ))
     }
 }
 
@@ -104,8 +128,8 @@ pub fn run(context: &Context, args: Args) -> Result {
     let display = Display::default();
     let listener = |event: Event<'_>| display.show(event);
     match args.action {
-        Some(Action::Status(flags)) => {
-            let (survey, access) = flags.request(context)?;
+        Some(Action::Status { survey, verify }) => {
+            let (survey, access) = survey.request(context, verify)?;
             let status = survey.status(&access)?;
             match context.json {
                 true => print_json(&json!({"nodes": status.places}))?,
@@ -114,7 +138,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             Ok(status.verdict()?)
         }
         Some(Action::Undo(flags)) => {
-            let (survey, access) = flags.request(context)?;
+            let (survey, access) = flags.request(context, false)?;
             show(context, &fleet::undo(&survey, &access, &listener)?)
         }
         None => {
@@ -140,30 +164,39 @@ fn row(place: &Place) -> [String; 5] {
         match (&place.release, &place.error) {
             (Some(release), _) => format!("{} {}", release.name, release.sequence),
             (None, Some(_)) => "unknown".to_owned(),
+            (None, None) if place.asleep => "powered down".to_owned(),
             (None, None) => "none".to_owned(),
         },
         place.object.iter().map(ToString::to_string).collect(),
-        if place.drift { "drift" } else { "" }.to_owned(),
+        match (place.damaged.is_empty(), place.drift) {
+            (false, _) => "damaged".to_owned(),
+            (_, true) => "drift".to_owned(),
+            _ => String::new(),
+        },
     ]
 }
 
 fn show(context: &Context, switched: &Switched) -> Result {
     let nodes = switched
         .0
-        .0
+        .asked
         .iter()
         .map(|(node, answer)| (node.name.clone(), answer.as_ref()));
+    let asleep = switched.0.asleep.iter().map(|node| node.name.clone());
     if context.json {
         let nodes =
             nodes.map(|(node, it)| json!({"node": node, "object": it.ok(), "error": it.err()}));
-        print_json(&json!({"nodes": nodes.collect::<Value>()}))?;
+        print_json(
+            &json!({"nodes": nodes.collect::<Value>(), "asleep": asleep.collect::<Value>()}),
+        )?;
     } else {
-        print_table(nodes.map(|(node, it)| {
+        let nodes = nodes.map(|(node, it)| {
             [
                 node,
                 it.map_or("did not answer".to_owned(), ToString::to_string),
             ]
-        }))?;
+        });
+        print_table(nodes.chain(asleep.map(|node| [node, "powered down".to_owned()])))?;
     }
     Ok(switched.verdict()?)
 }

@@ -1,5 +1,5 @@
-use rstore_builder::Event;
 use rstore_builder::fleet::{Follower, Sync, Synced};
+use rstore_builder::{Event, slurm};
 use rstore_core::StoreName;
 use serde_json::json;
 
@@ -24,6 +24,9 @@ pub struct Args {
     /// Switch only if the release's tests pass here
     #[arg(long)]
     test: bool,
+    /// In a Slurm prolog or epilog, let a failure drain the node
+    #[arg(long)]
+    drain: bool,
     #[command(flatten)]
     tests: TestFlags,
     #[command(flatten)]
@@ -31,6 +34,20 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result {
+    // A cache that is down would otherwise drain every node that starts a job.
+    let is_forgiven = slurm::in_prolog() && !args.drain;
+    match sync(context, args) {
+        Err(error) if is_forgiven => {
+            error
+                .hint("the status is 0 so that Slurm does not drain this node; --drain lets it")
+                .report();
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+fn sync(context: &Context, args: Args) -> Result {
     let (store, display) = (&context.store()?, Display::default());
     let sync = Sync {
         offered: args.caches.release(context, &args.release)?,

@@ -26,9 +26,12 @@ pub enum Claim {
 pub struct SlurmJob {
     pub id: String,
     pub cluster: Option<String>,
-    /// It stands for every job with a lower ID too.
+    /// It stands for every job that was queued or running when the lease was taken.
     #[serde(default)]
     pub and_earlier: bool,
+    /// When the last of those was submitted. Without it, they are the jobs with lower IDs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submitted_by: Option<u64>,
 }
 
 impl SlurmJob {
@@ -37,12 +40,8 @@ impl SlurmJob {
             id,
             cluster,
             and_earlier: false,
+            submitted_by: None,
         }
-    }
-
-    pub fn with_earlier(mut self) -> Self {
-        self.and_earlier = true;
-        self
     }
 }
 

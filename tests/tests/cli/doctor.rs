@@ -70,3 +70,30 @@ fn names_a_refused_namespace() {
         .exits(1)
         .says("user.max_pid_namespaces");
 }
+
+#[test]
+fn a_user_of_a_sites_module_hears_only_of_what_they_need() {
+    let site = Site::new(
+        r#"return {"cc": make("cc", "mkdir -p $out/bin $out/amdgcn/bitcode; echo > $out/bin/hipcc")}"#,
+    );
+    site.rstore("profile install .#cc -p rocm").ok();
+    // A node that refuses namespaces, has a ROCm of its own, and mounts the store read-only.
+    let on_node = |doctor: &str| {
+        site.sh(&format!(
+            "eval \"$(rstore env -p rocm)\"; unset RSTORE_ROOT
+             unshare -Urm bash -ec 'echo 0 > /proc/sys/user/max_pid_namespaces
+                mount -t tmpfs none /opt; mkdir /opt/rocm; mount --bind -o ro s s; {doctor}'"
+        ))
+    };
+    on_node("rstore doctor")
+        .ok()
+        .says("you only read this store");
+    on_node("rstore doctor --store s -p rocm").ok();
+    assert!(!site.path(".local").exists());
+    on_node("HIP_PATH=/opt/rocm rstore doctor")
+        .exits(1)
+        .says("`unset HIP_PATH`");
+    on_node("rstore doctor --store own")
+        .exits(1)
+        .says("user.max_pid_namespaces");
+}

@@ -42,6 +42,7 @@ mod lock;
 mod module;
 mod profile;
 mod publishing;
+mod real_sites;
 mod release;
 mod repository;
 mod resume;

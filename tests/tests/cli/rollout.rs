@@ -23,7 +23,7 @@ fn rolled_out(site: &Site) -> Cluster<'_> {
     cluster
 }
 
-fn words(site: &Site) -> String {
+pub fn words(site: &Site) -> String {
     site.sh("echo $(for node in nodes/*; do $node/profiles/rocm/bin/say; done)")
         .ok()
         .stdout
