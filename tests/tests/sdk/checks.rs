@@ -28,8 +28,10 @@ def spoilable(*, name, phases, checks = {}, resumable = [], **rest):
 "#;
 
 /// A package, its check, what is installed in its place, and what the failure says.
+type Spoil<'a> = (&'a str, &'a str, &'a str, &'a str);
+
 /// Where an empty output would show too little.
-const SPOILED: &[(&str, &str, &str, &str)] = &[
+const SPOILED: &[Spoil<'_>] = &[
     ("llvm-stage1", "compiles", "compiles_a_failure clang++", "it fails"),
     ("llvm-stage2", "compiles", "compiles_a_failure clang++", "it fails"),
     (
@@ -70,7 +72,7 @@ const SPOILED: &[(&str, &str, &str, &str)] = &[
         // Only the first of its two programs fails.
         "rocm",
         "cmake-finds-hip",
-        r#"copy @real; program amdclang++ 'exec @real/bin/amdclang++ "${@/*hip_host.cpp/'$out'/host.cpp}"'
+        r#"copy @real; program amdclang++ 'exec @real/bin/amdclang++ "${@/%*hip_host.cpp/'$out'/host.cpp}"'
            printf '#include <cstdio>\nint main() { return puts("it fails") >= 0; }' > host.cpp"#,
         "it fails",
     ),
@@ -92,7 +94,7 @@ const SPOILED: &[(&str, &str, &str, &str)] = &[
     (
         "hipblas-common",
         "code-objects",
-        "echo '__attribute__((global)) void k() {}' > /tmp/k.hip; hipcc -c /tmp/k.hip",
+        "echo '__global__ void k() {}' > /tmp/k.hip; hipcc -include hip/hip_runtime.h -c /tmp/k.hip",
         "not for []",
     ),
     (
@@ -107,6 +109,12 @@ const SPOILED: &[(&str, &str, &str, &str)] = &[
         "mkdir -p include/hipblas-common; echo '#define HIPBLAS_STATUS_SUCCESS 7' > include/hipblas-common/hipblas-common.h",
         "status 7",
     ),
+    (
+        "asan",
+        "linkage",
+        "touch /tmp/a.c; x86_64-conda-linux-gnu-gcc -shared /tmp/a.c -Wl,--enable-new-dtags,-rpath,/lib -o liba.so",
+        "has DT_RUNPATH",
+    ),
     ("rocm-smi", "commands", "program rocm-smi 'exit 7'", "status 7"),
     ("llvm-oracle", "host-code", ORACLES_SAMPLES, "the objects differ"),
     ("llvm-oracle", "gpu-code", ORACLES_SAMPLES, "the objects differ"),
@@ -116,7 +124,8 @@ const ORACLES_SAMPLES: &str = "mkdir -p lib/{Analysis,Support,Transforms/Scalar}
     touch lib/{Analysis,Support,Transforms/Scalar}/a.cpp ocml/src/{erf,lgamma_r,pow,tgamma,trigredlarge,j0}D.cl";
 
 /// What the oracle compares with the prebuilt clang.
-const ANOTHER_CLANG: &str = r#"program clang 'echo > "${@: -1}"'; program llvm-objdump"#;
+const ANOTHER_CLANG: &str = r#"program clang 'echo > "${@: -1}"'; program llvm-objdump
+    install -D /dev/null lib/clang/0/include/opencl-c-base.h"#;
 
 /// Many packages have these, with one script.
 const SHARED: [&str; 7] = [
@@ -168,7 +177,8 @@ impl Recipes {
         }
     }
 
-    fn fails(&self, target: &str, (name, check, script, said): (&str, &str, &str, &str)) {
+    /// What was said instead, unless the check fails as it should.
+    fn missed(&self, target: &str, (name, check, script, said): Spoil<'_>) -> Option<String> {
         let mut spoils =
             serde_json::Map::from_iter(self.unneeded.iter().map(|name| (name.clone(), "".into())));
         spoils.insert("llvm-stage2".into(), ANOTHER_CLANG.into());
@@ -178,45 +188,51 @@ impl Recipes {
             Value::from(spoils)
         );
         self.sdk.site.write("recipes/spoiler.star", head + SPOILER);
-        build(&self.sdk.site, &format!("recipes#{target}"))
-            .exits(1)
-            .says(&format!("{name}: the check `{check}` failed"))
-            .says(said);
+        let ran = build(&self.sdk.site, &format!("recipes#{target}"));
+        let failure = format!("{name}: the check `{check}` failed");
+        let is_noticed = ran.stderr.contains(&failure) && ran.stderr.contains(said);
+        (!is_noticed).then(|| format!("{check} of {name}:\n{}", ran.stderr))
     }
 }
 
 #[test]
 fn checks_notice_an_output_that_is_nearly_right() {
     let recipes = Recipes::new();
-    for row in SPOILED {
-        recipes.fails(row.0, *row);
-    }
+    let mut missed = Vec::from_iter(SPOILED.iter().filter_map(|row| recipes.missed(row.0, *row)));
     let older = (
         "cuda-toolkit",
         "runs",
         "program ptxas 'echo release 11.0'",
         "",
     );
-    recipes.fails("rocm-llvm --set cuda_cc=80", older);
+    missed.extend(recipes.missed("rocm-llvm --set cuda_cc=80", older));
+    assert!(missed.is_empty(), "{}", missed.join("\n"));
 }
 
 #[test]
 fn every_other_check_notices_an_empty_output() {
     let recipes = Recipes::new();
-    let mut tried = 0;
+    // Prefixes share their scripts.
+    let mut scripts = BTreeSet::new();
+    let mut missed = Vec::new();
     for name in &recipes.packages {
         let shown = recipes
             .sdk
-            .sh(&format!("rstore show {name} --json $options"));
-        for check in names(&shown.json()["checks"]) {
+            .sh(&format!("rstore show {name} --json $options"))
+            .json();
+        for check in shown["checks"].as_array().into_iter().flatten() {
+            let (check, script) = (check["name"].as_str().unwrap(), check["text"].to_string());
             let is_tried = SPOILED
                 .iter()
                 .any(|row| row.1 == check && (row.0 == name || SHARED.contains(&row.1)));
-            if !is_tried {
-                recipes.fails(name, (name, &check, "", ""));
-                tried += 1;
+            if scripts.insert(script) && !is_tried {
+                missed.extend(recipes.missed(name, (name, check, "", "")));
             }
         }
     }
-    assert!(tried > 10, "{tried}");
+    assert!(
+        scripts.len() > 30 && missed.is_empty(),
+        "{}",
+        missed.join("\n")
+    );
 }
