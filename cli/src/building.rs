@@ -18,6 +18,9 @@ use crate::output::{joined, say};
 use crate::progress::Display;
 use crate::target::{Target, TargetKind, Targets};
 
+pub const UNLEASED: &str = "note: no lease can be written in the upstream, so its `gc` may take what you borrow; \
+    run `rstore upstream` on a host that can write its roots/leases, or `rstore upstream copy`";
+
 #[derive(clap::Args, Default)]
 pub struct BuildFlags {
     /// Derivations to build at a time [default: one for each core]
@@ -181,6 +184,9 @@ impl Building<'_> {
         let tops = self.targets.derivations();
         let mut outcome = self.with_settings(settings, |builder| Ok(builder.realise(&tops)))?;
         fail_with(outcome.errors.drain(..).map(|error| self.explain(error)))?;
+        if self.store.has_borrowed_unleased() {
+            say(UNLEASED);
+        }
         let object_of = |target: &Target| match &target.kind {
             TargetKind::Package { drv, .. } => {
                 self.describe(&self.targets.graph[*drv]);

@@ -24,6 +24,8 @@ pub struct Config {
     /// How long a replaced generation is safe from `gc`.
     #[serde(with = "humantime_serde")]
     pub grace: Duration,
+    /// A store to build on. A relative path starts from this one.
+    pub upstream: Option<PathBuf>,
     pub caches: Vec<Address>,
     /// Public key files. A relative path starts from the store.
     pub trust: Vec<PathBuf>,

@@ -104,6 +104,9 @@ impl Context {
                     .hint("mend `group` in the store's config.toml; `id` lists your groups")
             })?)?;
         }
+        if let Some(upstream) = &self.config.upstream {
+            store.set_upstream(&store.layout().root().join(upstream))?;
+        }
         Ok(store)
     }
 

@@ -142,10 +142,13 @@ impl Targets {
 
     /// This run's command line, for records.
     pub fn command_typed(&self) -> String {
+        self.without_secrets(command_typed())
+    }
+
+    /// Less the options' values that the recipes use as passwords.
+    pub fn without_secrets(&self, line: String) -> String {
         let files = self.files.values();
-        files.fold(command_typed(), |line, recipes| {
-            recipes.without_secrets(&line)
-        })
+        files.fold(line, |line, recipes| recipes.without_secrets(&line))
     }
 
     /// Copies of the targets' recipes in the store, which no edit reaches. Ask before building,

@@ -95,7 +95,8 @@ pub fn link_atomically(path: &Path, target: &Path) -> Result<()> {
     replace(path, |temporary| symlink(target, temporary))
 }
 
-pub(crate) fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+/// Puts what `make` leaves at a temporary path in the place of `path`.
+pub fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
     let temporary = temporary_beside(path);
     let result = make(&temporary).and_then(|()| fs::rename(&temporary, path));
     if result.is_err() {

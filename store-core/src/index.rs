@@ -49,7 +49,11 @@ impl Index {
                      PRIMARY KEY (key, object)
                  ) WITHOUT ROWID",
             )?;
-            for id in store.objects()? {
+            for id in store
+                .objects()?
+                .into_iter()
+                .filter(|id| !store.is_borrowed(id))
+            {
                 // `verify` reports a manifest that cannot be read.
                 if let Ok(manifest) = store.manifest(&id) {
                     insert(&transaction, &id, &manifest.by_sharing_key(id.hash))?;

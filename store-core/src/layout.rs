@@ -171,6 +171,11 @@ impl Layout {
         .map(|name| self.root.join(name))
     }
 
+    /// The folders that say what has been built and checked.
+    pub(crate) fn build_knowledge(&self) -> [PathBuf; 3] {
+        ["records", "provenance", "realisations"].map(|name| self.root.join(name))
+    }
+
     pub(crate) fn build_records(&self) -> PathBuf {
         self.root.join("records/builds")
     }

@@ -44,6 +44,7 @@ mod store;
 mod swap;
 mod team;
 mod twin;
+mod upstream;
 mod verify;
 mod why;
 
@@ -69,4 +70,5 @@ pub use records::{ObjectRecord, Provenance, Realisation, Usage, now};
 pub use relocate::LOGICAL_STORE;
 pub use roots::{Claim, Shell, SlurmJob};
 pub use store::Store;
+pub use upstream::{Borrower, Loan, Standing};
 pub use verify::{Damage, DamageKind};

@@ -13,8 +13,8 @@ use crate::content::{self, Content};
 use crate::manifest::{File, Keyed, Node};
 use crate::relocate::{Form, Relocated};
 use crate::{
-    Error, IoContext, Manifest, ObjectId, ObjectRecord, Result, Store, TreePath, disk, index,
-    skeleton, verify,
+    ContentHash, Error, IoContext, Manifest, ObjectId, ObjectRecord, Result, Store, TreePath, disk,
+    index, skeleton, verify,
 };
 
 /// Every file's time. Not zero, which some tools take for "missing".
@@ -51,8 +51,10 @@ impl Store {
         contents: Contents<'_>,
     ) -> Result<ObjectId> {
         let encoded = manifest.encode();
-        let record = ObjectRecord::of_encoded(manifest, &encoded);
-        let id = record.id.clone();
+        let id = ObjectId {
+            hash: ContentHash::of_encoded(&encoded),
+            name: manifest.name.clone(),
+        };
         let present = self.hold(&id)?;
         if present && self.verify(&id)?.is_empty() {
             // Whoever put it there may have been killed just afterwards.
@@ -60,6 +62,22 @@ impl Store {
             self.index_object(&id, &manifest.by_sharing_key(id.hash))?;
             return Ok(id);
         }
+        // A link to what the upstream has collected is not present, and still in the way.
+        let replace = present || self.is_borrowed(&id);
+        self.write_object(manifest, encoded, like, replace, contents)
+    }
+
+    /// With `replace`, it takes the place of a damaged copy or a borrowed one.
+    pub(crate) fn write_object(
+        &self,
+        manifest: &Manifest,
+        encoded: Vec<u8>,
+        like: Option<&ObjectId>,
+        replace: bool,
+        contents: Contents<'_>,
+    ) -> Result<ObjectId> {
+        let record = ObjectRecord::of_encoded(manifest, &encoded);
+        let id = record.id.clone();
         for reference in &manifest.references {
             if !self.hold(reference)? {
                 return Err(Error::Missing(reference.clone()));
@@ -70,11 +88,11 @@ impl Store {
         drop(encoded);
         self.record_object(&record)?;
         let files = manifest.by_sharing_key(id.hash);
-        self.place_tree(manifest, &self.path(&id), present, |stage| {
+        self.place_tree(manifest, &self.layout.object(&id), replace, |stage| {
             skeleton::create(manifest, stage, like.map(|id| self.path(id)).as_deref())?;
             self.write_files(&id, &files, stage, contents)
         })?;
-        if present {
+        if replace {
             self.discard(&self.layout.twin(&id))?;
         }
         self.index_object(&id, &files)?;

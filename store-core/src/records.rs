@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::hash::Digest;
 use crate::{
-    BuildKey, CheckKey, ContentHash, DerivationHash, Error, IoContext, Manifest, ObjectId, Result,
-    Store, StoreName, cbor, disk,
+    BuildKey, CheckKey, ContentHash, DerivationHash, Error, IoContext, Layout, Manifest, ObjectId,
+    Result, Store, StoreName, cbor, disk,
 };
 
 /// The time as records give it: seconds since 1970.
@@ -137,6 +137,7 @@ impl Realisation {
 impl Store {
     pub fn object_record(&self, id: &ObjectId) -> Result<ObjectRecord> {
         let record = read(&self.layout.object_record(id), cbor::decode)?;
+        let record = record.or_else(|| self.upstream()?.object_record(id).ok());
         record.ok_or_else(|| match self.contains(id) {
             true => Error::Damaged {
                 path: self.layout.object_record(id),
@@ -156,7 +157,8 @@ impl Store {
     /// What this key built. The object may since have been collected.
     pub fn built(&self, key: BuildKey) -> Result<Option<ObjectId>> {
         let record: Option<BuildRecord> = read(&self.layout.build_record(key), cbor::decode)?;
-        Ok(record.map(|record| record.output))
+        let own = record.map(|record| record.output);
+        Ok(own.or_else(|| self.upstream()?.built(key).ok()?))
     }
 
     /// Comes before the object, which is then known to need checks however a build ends.
@@ -203,6 +205,7 @@ impl Store {
 
     pub fn has_passed(&self, key: CheckKey) -> bool {
         self.layout.check_record(key).exists()
+            || self.upstream().is_some_and(|it| it.has_passed(key))
     }
 
     #[doc(hidden)]
@@ -215,11 +218,22 @@ impl Store {
     }
 
     pub fn provenance(&self, id: &ObjectId) -> Result<BTreeMap<BuildKey, Provenance>> {
-        read_json_folder(&self.layout.provenance(id))
+        self.with_upstreams(|layout| read_json_folder(&layout.provenance(id)))
     }
 
     pub fn realisations(&self, id: &ObjectId) -> Result<BTreeMap<DerivationHash, Realisation>> {
-        read_json_folder(&self.layout.realisations(id))
+        self.with_upstreams(|layout| read_json_folder(&layout.realisations(id)))
+    }
+
+    /// This store's records, over any of its upstream's. Damage there is for its owner to mend.
+    fn with_upstreams<K: Ord, T>(
+        &self,
+        read: impl Fn(&Layout) -> Result<BTreeMap<K, T>>,
+    ) -> Result<BTreeMap<K, T>> {
+        let theirs = self.upstream().and_then(|it| read(&it.layout).ok());
+        let mut records = theirs.unwrap_or_default();
+        records.append(&mut read(&self.layout)?);
+        Ok(records)
     }
 
     pub(crate) fn realisation_file(&self, id: &ObjectId, drv: DerivationHash) -> PathBuf {

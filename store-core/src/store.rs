@@ -9,6 +9,7 @@ use crate::format::{self, Format};
 use crate::index::Index;
 use crate::records::read_json;
 use crate::roots::ProcessRoots;
+use crate::upstream::{PassingTwins, Upstream};
 use crate::{
     Error, IoContext, Layout, Manifest, ObjectId, ObjectRecord, Result, StoreName, cbor, disk,
 };
@@ -18,7 +19,9 @@ pub struct Store {
     /// The group that works in this store.
     pub(crate) group: Option<u32>,
     pub(crate) index: Mutex<Option<Index>>,
+    pub(crate) passing_twins: PassingTwins,
     pub(crate) held: Mutex<Option<ProcessRoots>>,
+    pub(crate) upstream: Option<Box<Upstream>>,
 }
 
 impl Store {
@@ -28,7 +31,9 @@ impl Store {
         let create = || {
             format::check_location(&layout)?;
             disk::create_folders(layout.root(), 0o755)?;
-            Format::create(&layout)
+            let format = Format::create(&layout)?;
+            // Whoever builds on this store needs them.
+            Self::at(layout.clone()).open_leases().map(|()| format)
         };
         let format = match Format::read(&layout)? {
             Some(format) => format,
@@ -36,23 +41,41 @@ impl Store {
             None => create().or_else(|error| Format::read(&layout)?.ok_or(error))?,
         };
         Ok(Self {
-            layout: Layout::new(format.location()),
             group: read_json(&layout.group())?,
-            index: Mutex::default(),
-            held: Mutex::default(),
+            ..Self::at(Layout::new(format.location()))
         })
+    }
+
+    /// A store that is known to be there.
+    pub(crate) fn at(layout: Layout) -> Self {
+        Self {
+            layout,
+            group: None,
+            index: Mutex::default(),
+            passing_twins: PassingTwins::default(),
+            held: Mutex::default(),
+            upstream: None,
+        }
     }
 
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
 
+    /// In this store, but for an object of the upstream's that has yet to be borrowed.
     pub fn path(&self, id: &ObjectId) -> PathBuf {
-        self.layout.object(id)
+        let own = self.layout.object(id);
+        match self.upstream() {
+            Some(upstream) if own.symlink_metadata().is_err() && upstream.contains(id) => {
+                upstream.path(id)
+            }
+            _ => own,
+        }
     }
 
+    /// Whether it is here or can be borrowed.
     pub fn contains(&self, id: &ObjectId) -> bool {
-        self.path(id).symlink_metadata().is_ok()
+        self.path(id).exists()
     }
 
     /// Makes this host forget which objects and records it found missing. NFS remembers that
@@ -78,13 +101,19 @@ impl Store {
 
     /// The object that a path lies in, through any links such as `result`.
     pub fn object_at(&self, path: &Path) -> Option<ObjectId> {
-        let objects = fs::canonicalize(self.layout.objects()).ok()?;
+        let objects = fs::canonicalize(self.layout.objects()).unwrap_or(self.layout.objects());
         // The outermost first: a link inside an object may lead into another.
         let outwards: Vec<&Path> = path.ancestors().collect();
         outwards.into_iter().rev().find_map(|ancestor| {
             let real = fs::canonicalize(ancestor).ok()?;
-            let name = real.strip_prefix(&objects).ok()?.iter().next()?;
-            name.to_str()?.parse().ok()
+            if let Ok(inside) = real.strip_prefix(&objects) {
+                return inside.iter().next()?.to_str()?.parse().ok();
+            }
+            // A borrowed object really lies in another store.
+            real.ancestors().find_map(|top| {
+                let id: ObjectId = top.file_name()?.to_str()?.parse().ok()?;
+                (fs::canonicalize(self.path(&id)).ok()? == top).then_some(id)
+            })
         })
     }
 
@@ -104,6 +133,9 @@ impl Store {
 
     /// With the record that the object ought to have.
     pub(crate) fn manifest_and_record(&self, id: &ObjectId) -> Result<(Manifest, ObjectRecord)> {
+        if let Some(lender) = self.lender(id) {
+            return lender.manifest_and_record(id);
+        }
         let path = self.layout.manifest(id);
         let damaged = |reason: String| Error::Damaged {
             path: path.clone(),

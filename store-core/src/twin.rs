@@ -14,8 +14,12 @@ impl Store {
     /// That is the object itself unless its files name the store. Then it is a twin, made on
     /// first use, that has those files in their logical form and hard links for the rest.
     pub fn logical_tree(&self, id: &ObjectId) -> Result<PathBuf> {
+        let lender = self.lender(id);
         if !self.object_record(id)?.mentions_store {
-            return Ok(self.path(id));
+            return Ok(lender.as_ref().unwrap_or(self).path(id));
+        }
+        if let Some(lender) = lender {
+            return self.twin_of_borrowed(id, &lender);
         }
         let twin = self.layout.twin(id);
         if !twin.exists() {
@@ -28,6 +32,25 @@ impl Store {
             }
         }
         Ok(twin)
+    }
+
+    /// The lender's twin. A copy can share no file with the object, and so is not kept.
+    fn twin_of_borrowed(&self, id: &ObjectId, lender: &Store) -> Result<PathBuf> {
+        if lender.layout.twin(id).exists() {
+            return Ok(lender.layout.twin(id));
+        }
+        let mut twins = self.passing_twins.0.lock().expect("no holder panics");
+        if !twins.contains_key(id) {
+            let (manifest, twin) = (
+                lender.manifest(id)?,
+                self.temporary_in(&self.layout.twins())?,
+            );
+            self.place_tree(&manifest, &twin, false, |stage| {
+                lender.fill_twin(id, &manifest, stage)
+            })?;
+            twins.insert(id.clone(), twin);
+        }
+        Ok(twins[id].clone())
     }
 
     fn fill_twin(&self, id: &ObjectId, manifest: &Manifest, stage: &Path) -> Result<()> {

@@ -69,6 +69,9 @@ impl Store {
 
     /// A quicker look still: removing or adding a file changes its folder's time.
     pub fn seems_untouched(&self, id: &ObjectId) -> bool {
+        if let Some(lender) = self.lender(id) {
+            return lender.seems_untouched(id);
+        }
         let is_as_sealed = |entry: Result<walkdir::DirEntry, walkdir::Error>| {
             let entry = entry.ok()?;
             Some(
@@ -88,13 +91,16 @@ impl Store {
         if !self.contains(id) {
             return Ok(vec![damage(self.path(id), DamageKind::Missing)]);
         }
+        if let Some(lender) = self.lender(id) {
+            return lender.inspect(id, rehash);
+        }
         let (manifest, record) = match self.manifest_and_record(id) {
             Err(Error::Damaged { path, reason }) => {
                 return Ok(vec![damage(path, DamageKind::Unreadable(reason))]);
             }
             other => other?,
         };
-        let on_disk = Form::on_disk(&self.layout.objects(), id.hash);
+        let on_disk = self.form_of(id);
         let mut found = check_tree(&manifest, &self.path(id), &on_disk, |_| rehash)?;
         let twin = self.layout.twin(id);
         if twin.exists() {
@@ -194,7 +200,7 @@ impl Store {
             Err(Error::Damaged { .. } | Error::Missing(_)) => return Ok(false),
             other => other?,
         };
-        let on_disk = Form::on_disk(&self.layout.objects(), id.hash);
+        let on_disk = self.form_of(id);
         let published = self.publish(&manifest, &|path, file| {
             let place = path.under(&self.path(id));
             content::require(place.is_file())?;

@@ -60,6 +60,7 @@ mod status;
 mod sync;
 mod test;
 mod unpin;
+mod upstream;
 mod verify;
 mod why;
 
@@ -88,6 +89,7 @@ commands! {
     Unpin => unpin,
     Lease => lease,
     Roots => roots,
+    Upstream => upstream,
     Key => key,
     Push => push,
     Pull => pull,

@@ -77,7 +77,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             flags,
         } => {
             let mut options = context.options()?;
-            let given = kept_options::merge(&profile, &mut options, *reset)?;
+            let mut given = kept_options::merge(&profile, &mut options, *reset)?;
             context.settled_options.get_or_init(|| options);
             let targets = Targets::resolve(context, &store, targets)?;
             let building = Building {
@@ -91,6 +91,9 @@ pub fn run(context: &Context, args: Args) -> Result {
             let members = built.map(|(target, output)| targets.member(&store, target, output));
             let members: Vec<Member> = members.collect::<Result<_>>()?;
             let command = targets.command_typed();
+            for value in given.values_mut() {
+                value.take_if(|value| targets.without_secrets(value.clone()) != *value);
+            }
             change(&|profile| profile.install(members.clone(), &given, &command))
         }
         Action::Remove { names } => change(&|profile| profile.remove(names, &command)),

@@ -111,11 +111,7 @@ impl Store {
         manifest: &Manifest,
         mut each: impl FnMut(Vec<u8>) -> Result<()>,
     ) -> Result<()> {
-        let (top, on_disk, hashed) = (
-            self.path(id),
-            Form::on_disk(&self.layout.objects(), id.hash),
-            Form::hashed(),
-        );
+        let (top, on_disk, hashed) = (self.path(id), self.form_of(id), Form::hashed());
         let mut files = distinct_files(manifest).map(|(path, file)| {
             let input = file.open(&path.under(&top), &on_disk)?;
             Ok(input.into_reader(file.size, &hashed))

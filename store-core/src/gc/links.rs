@@ -42,7 +42,10 @@ impl Store {
     }
 
     fn link_root(&self, file: PathBuf, id: &ObjectId, has_anchors: bool) -> Root {
-        let (made_at, target) = (fs::read_link(&file).unwrap_or_default(), self.path(id));
+        let (made_at, target) = (
+            fs::read_link(&file).unwrap_or_default(),
+            self.layout.object(id),
+        );
         let is_from_here = (file.to_string_lossy()).ends_with(&format!("@{}", roots::host()));
         let device = |path: &Path| path.metadata().ok().map(|found| found.dev());
         let is_by_store = |path: &Path| device(path) == device(self.layout.root());

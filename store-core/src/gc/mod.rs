@@ -135,9 +135,14 @@ impl Store {
         let left = space_only_in(stuck.clone());
         collection.freed.bytes = collection.freed.bytes.saturating_sub(left.bytes);
         collection.freed.inodes = collection.freed.inodes.saturating_sub(left.inodes);
+        let leases: Vec<PathBuf> = collection
+            .objects
+            .iter()
+            .flat_map(|id| self.lease_of(id))
+            .collect();
         let mut aside = Vec::new();
         for id in &collection.objects {
-            for tree in [self.layout.twin(id), self.path(id)] {
+            for tree in [self.layout.twin(id), self.layout.object(id)] {
                 let name = format!("{}{}", disk::TEMPORARY, disk::random_name());
                 let place = tree.with_file_name(name);
                 let moved = disk::if_present(fs::rename(&tree, &place)).doing("remove", &tree)?;
@@ -152,6 +157,8 @@ impl Store {
         for id in &collection.objects {
             disk::remove_tree(&self.layout.manifest(id))?;
         }
+        // Where the upstream is mounted read-only, its own collector finds that the link has gone.
+        leases.iter().for_each(|lease| drop(fs::remove_file(lease)));
         drop(lock);
         if !aside.is_empty() {
             let remove = || {
@@ -180,7 +187,7 @@ impl Store {
 
     fn parts_of(&self, id: &ObjectId) -> [PathBuf; 3] {
         [
-            self.path(id),
+            self.layout.object(id),
             self.layout.twin(id),
             self.layout.manifest(id),
         ]

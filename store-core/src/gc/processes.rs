@@ -24,11 +24,13 @@ struct Inspector<'a> {
 impl Store {
     /// A root for each process that uses any of `objects`, and how many could not be inspected.
     pub(super) fn process_roots(&self, objects: &BTreeSet<ObjectId>) -> Result<(Vec<Root>, usize)> {
-        let named = self.layout.objects();
-        let prefixes = [named.canonicalize().unwrap_or(named.clone()), named];
+        let stores = [self].into_iter().chain(self.upstream());
+        let named = stores.map(|store| store.layout.objects());
+        let prefixes =
+            named.flat_map(|named| [named.canonicalize().unwrap_or(named.clone()), named]);
         let by_hash = objects.iter().map(|id| (id.hash.to_string().into(), id));
         let mut inspector = Inspector {
-            prefixes: prefixes.map(|prefix| prefix.join("")).into(),
+            prefixes: prefixes.map(|prefix| prefix.join("")).collect(),
             by_hash: by_hash.collect(),
             files: HashMap::new(),
         };

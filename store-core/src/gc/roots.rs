@@ -24,6 +24,7 @@ pub enum RootKind {
     Module,
     Pin,
     Lease,
+    Borrower,
     Link,
     Process,
     Build,
@@ -141,7 +142,8 @@ impl Store {
             (self.layout.leases(), RootKind::Lease),
         ] {
             for (file, id) in named_files(&folder)? {
-                let mut root = Root::in_file(kind, id.name.to_string(), [id].into(), file.clone());
+                let mut root =
+                    Root::in_file(kind, id.name.to_string(), [id.clone()].into(), file.clone());
                 match Claim::read(&file) {
                     Some(Claim::Module(module)) if kind == RootKind::Pin => {
                         (root.kind, root.name) = (RootKind::Module, module);
@@ -158,6 +160,15 @@ impl Store {
                         root.name = format!("shell {} on {}", shell.pid, shell.host);
                         root.ended = (shell.has_ended())
                             .unwrap_or_else(|| is_older(&file, UNSEEN_SHELL, now));
+                    }
+                    Some(Claim::Borrower(borrower)) => {
+                        root.kind = RootKind::Borrower;
+                        root.name = format!(
+                            "{} for {}",
+                            id.name,
+                            borrower.store.to_string_lossy().escape_debug()
+                        );
+                        root.ended = borrower.has_let_go(&id);
                     }
                     _ => {}
                 }
@@ -221,7 +232,7 @@ impl Store {
             .try_for_each(|it| disk::remove_tree(it))?;
         match (disk::remove_tree(file), file.file_name()) {
             // Only its owner may remove a file from the folder that all can write.
-            (Err(_), Some(name)) if root.kind == RootKind::Lease => {
+            (Err(_), Some(name)) if file.starts_with(self.layout.leases()) => {
                 self.write_file(&self.layout.dropped_leases().join(name), b"")
             }
             (removed, _) => removed,

@@ -172,7 +172,9 @@ impl Survey<'_> {
     }
 
     fn size_of(&self, ids: &BTreeSet<ObjectId>, mut each: impl FnMut(usize, u64)) -> u64 {
-        let present = ids.iter().filter(|id| self.objects.contains(id));
+        let present = ids
+            .iter()
+            .filter(|id| self.objects.contains(id) && !self.borrowed.contains(id));
         let mut total = 0;
         self.files
             .borrow_mut()

@@ -15,6 +15,8 @@ pub struct Survey<'a> {
     /// The time by which ages are judged.
     pub(super) now: u64,
     pub(super) objects: BTreeSet<ObjectId>,
+    /// Those of `objects` that take no room here.
+    pub(super) borrowed: BTreeSet<ObjectId>,
     pub(super) roots: Vec<Root>,
     pub(super) ended: Vec<Root>,
     pub(super) profiles: Vec<SurveyedProfile>,
@@ -52,6 +54,8 @@ impl Store {
         let now = stores_time.min(now());
         // First, so that an object which appears meanwhile is not taken for dead.
         let objects = self.objects()?;
+        let mut borrowed = objects.clone();
+        borrowed.retain(|id| self.is_borrowed(id));
         let filed = self.filed_roots(policy, now, ended_jobs)?.into_iter();
         let (ended, mut roots): (Vec<Root>, Vec<Root>) = filed.partition(|root| root.ended);
         let (running, uninspected) = self.process_roots(&objects)?;
@@ -80,6 +84,7 @@ impl Store {
         Ok(Survey {
             store: self,
             now,
+            borrowed,
             objects,
             roots,
             ended,

@@ -103,7 +103,7 @@ impl Image {
             Ok(Member {
                 manifest: store.manifest(&id)?,
                 path: store.path(&id),
-                here: Form::on_disk(&store.layout.objects(), id.hash),
+                here: store.form_of(&id),
                 there: Form::on_disk(&there.objects(), id.hash),
                 id,
             })

@@ -6,7 +6,6 @@ use std::fs;
 use std::path::Path;
 
 use crate::manifest::Node;
-use crate::relocate::Form;
 use crate::{Error, IoContext, Manifest, MemoryTree, ObjectId, Result, Store, TreePath};
 
 /// Each file in it lists paths of the member, one to a line. A folder stands for all its files.
@@ -19,7 +18,7 @@ pub(super) fn add(store: &Store, member: &ObjectId, tree: &mut MemoryTree) -> Re
         return Ok(());
     }
     let manifest = store.manifest(member)?;
-    let form = Form::on_disk(folder.parent().unwrap_or(&folder), member.hash);
+    let form = store.form_of(member);
     let refuse = |path: &TreePath, rule| Error::Invalid {
         what: "path for share/rstore/copies",
         text: format!("{member}/{path}"),

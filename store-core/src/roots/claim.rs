@@ -8,7 +8,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ObjectId, Result, Shell, Store, disk};
+use crate::{Borrower, Error, ObjectId, Result, Shell, Store, disk};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -20,6 +20,7 @@ pub enum Claim {
     Lease(u64),
     Job(SlurmJob),
     Shell(Shell),
+    Borrower(Borrower),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -47,7 +48,10 @@ impl SlurmJob {
 
 impl Claim {
     fn is_lease(&self) -> bool {
-        matches!(self, Self::Lease(_) | Self::Job(_) | Self::Shell(_))
+        matches!(
+            self,
+            Self::Lease(_) | Self::Job(_) | Self::Shell(_) | Self::Borrower(_)
+        )
     }
 
     /// Anyone can write a lease's file, so it may be anything.
@@ -62,7 +66,7 @@ impl Store {
         // Either the collector has finished, and `contains` sees what it did, or it has
         // yet to read this file.
         let _no_collection = self.pause_collection()?;
-        if !self.contains(id) {
+        if !self.secure(id)? {
             return Err(Error::Missing(id.clone()));
         }
         let path = if claim.is_lease() {

@@ -67,7 +67,7 @@ impl Store {
                 ) => {}
             other => other?,
         }
-        Ok(self.contains(id))
+        self.secure(id)
     }
 
     /// Keeps what a build needs to go on, until its checks have passed or it has gone stale.

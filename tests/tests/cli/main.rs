@@ -53,4 +53,5 @@ mod sources;
 mod team;
 mod trial;
 mod typed;
+mod upstream;
 mod verify;
