@@ -232,3 +232,33 @@ fn a_credential_is_neither_kept_nor_silently_dropped() {
         .exits(2)
         .says("--set word=");
 }
+
+#[test]
+fn the_stacks_declarations_give_spack_its_targets_and_cray_its_variables() {
+    let site = Site::new(
+        r#"
+        meta = declarations(version = "6.4.1", gfx = options.gfx, is_whole = True)
+        return {"a": make("a", "mkdir $out/lib; touch $out/lib/librocblas.so $out/lib/libhipblas.so", meta = meta)}
+        "#,
+    );
+    let recipes = site.read("rstore.star");
+    site.write(
+        "rstore.star",
+        format!("load('@rocm//lib/site_tools.star', 'declarations')\n{recipes}"),
+    );
+    site.rstore("profile install .#a --gfx gfx90a:sramecc+:xnack-,gfx942:xnack+,gfx11-generic")
+        .ok();
+    site.rstore("module --dir lua --cray --library-path --spack")
+        .ok()
+        .says(r#""rocblas@6.4.1 amdgpu_target=gfx90a:xnack-,gfx942""#)
+        .says(r#""hipblas@6.4.1 +rocm amdgpu_target=gfx90a:xnack-,gfx942""#)
+        .never_says("rocfft");
+    let [(_, lmod), _] = module_systems();
+    site.sh(&format!(
+        "{lmod}; mkdir lua/rocm; echo > lua/rocm/6.2.lua; module load default
+         test $HIP_LIB_PATH = $ROCM_PATH/lib -a $LD_LIBRARY_PATH = $HIP_LIB_PATH -a -z \"$CRAYPE_LINK_TYPE\"
+         module unload default; module load rocm; module load default || true; echo loaded $LOADEDMODULES."
+    ))
+    .ok()
+    .says("loaded rocm/6.2.");
+}

@@ -105,12 +105,16 @@ fn easybuild_builds_against_the_module() {
     let eb = rstore_tests::unpacked_tool("easybuild/bin/eb");
     let name = format!("{}/6.4", sdk.profile);
     sdk.site.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.21)\nproject(sine HIP)\nadd_executable(sine sine.hip)\ninstall(TARGETS sine)\n",
+    );
+    // The easyblock of ROCm's own packages, which asks for the root of ROCm-LLVM.
+    sdk.site.write(
         "sine-1.eb",
         format!(
-            "easyblock = 'CmdCp'\nname = 'sine'\nversion = '1'\nhomepage = 'none'\ndescription = 'A kernel'\n\
-             toolchain = SYSTEM\nsources = [{{'filename': 'sine.hip', 'extract_cmd': 'cp %s .'}}]\n\
-             dependencies = [('{name}', EXTERNAL_MODULE)]\n\
-             cmds_map = [('.*', '$EBROOTROCM/bin/hipcc sine.hip -o sine')]\nfiles_to_copy = [(['sine'], 'bin')]\n\
+            "easyblock = 'ROCmComponent'\nname = 'sine'\nversion = '1'\nhomepage = 'none'\ndescription = 'A kernel'\n\
+             toolchain = SYSTEM\ncompiler_toolchain = 'rocm-llvm'\ndependencies = [('{name}', EXTERNAL_MODULE)]\n\
+             sources = [{{'filename': it, 'extract_cmd': 'cp %s .'}} for it in ['sine.hip', 'CMakeLists.txt']]\n\
              sanity_check_paths = {{'files': ['bin/sine'], 'dirs': []}}\nsanity_check_commands = ['sine']\n"
         ),
     );
