@@ -31,6 +31,11 @@ ln -sf $out/lib/libamd_smi.so share/amd_smi/amdsmi
 ./a.out
 PYTHONPATH=$out/share/amd_smi python3 -c 'import amdsmi; amdsmi.amdsmi_wrapper.amdsmi_init(0); print(amdsmi.amdsmi_get_lib_version())'
 """,
-            "misses-the-driver": "if $out/bin/amd-smi list 2> said; then exit 1; fi\ngrep -i 'drivers not loaded' said",
+            "misses-the-driver": """
+# It asks lscpu whether this is a virtual machine.
+install -D /dev/stdin bin/lscpu <<< '#!/bin/sh'
+if $out/bin/amd-smi list 2> said; then exit 1; fi
+grep 'amdgpu not found' said
+""",
         },
     )
