@@ -128,6 +128,7 @@ impl Builder<'_> {
     ) -> Result<ObjectId> {
         let replaces = self.is_disowned(job, self.store.built(job.key)?.as_ref())?;
         provenance.inputs = job.objects(&job.derivation.build_inputs());
+        provenance.user = Some(rstore_core::user_name());
         provenance.host = crate::host::name();
         provenance.rstore = env!("CARGO_PKG_VERSION").to_owned();
         provenance.finished = rstore_core::now();

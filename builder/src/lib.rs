@@ -26,6 +26,7 @@ mod repository;
 mod sandbox;
 mod script;
 mod shell;
+pub mod site;
 pub mod slurm;
 mod strict;
 pub mod trial;

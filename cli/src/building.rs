@@ -229,6 +229,7 @@ impl Building<'_> {
         if matches!(error, Error::Damaged { .. }) {
             let mut repair = vec!["verify", "--repair"];
             repair.extend(self.targets.list.iter().map(|target| target.typed.as_str()));
+            repair.extend(self.targets.flags.iter().map(String::as_str));
             let line = self.context.command_line(&repair);
             return CommandError::failed(error).hint(format!("mend it with: {line}"));
         }
@@ -236,8 +237,9 @@ impl Building<'_> {
             return error.into();
         };
         let line = |words: Vec<&str>| {
+            let options = self.targets.flags.iter().map(String::as_str).collect();
             self.context
-                .command_line(&[words, self.flags.lasting()].concat())
+                .command_line(&[words, options, self.flags.lasting()].concat())
         };
         let mut again = vec!["build"];
         again.extend(self.targets.list.iter().map(|target| target.typed.as_str()));

@@ -139,6 +139,10 @@ impl Context {
         self.store()
     }
 
+    pub fn was_given_options(&self) -> bool {
+        !self.args.gfx.is_empty() || !self.args.set.is_empty()
+    }
+
     pub fn options(&self) -> Result<Options> {
         if let Some(options) = self.settled_options.get() {
             return Ok(options.clone());

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use rstore_builder::Builder;
+use rstore_builder::site::Order;
 use rstore_core::{DerivationHash, Member, ObjectId, Recipe, Store};
 use rstore_derivations::{Graph, Origin, Recipes, evaluate};
 
@@ -16,6 +17,8 @@ use crate::output::{command_typed, say};
 pub struct Targets {
     pub graph: Graph,
     pub list: Vec<Target>,
+    /// The flags that give these targets their options, where the command line has not.
+    pub flags: Vec<String>,
     /// The other packages of the same recipe files, as a user would type them.
     labels: BTreeMap<DerivationHash, String>,
     /// Less their graphs, which are all in `graph`.
@@ -122,10 +125,42 @@ impl Targets {
         Ok(Self {
             graph,
             list,
+            flags: Vec::new(),
             labels,
             files,
             frozen: OnceLock::new(),
         })
+    }
+
+    /// What `apply` wants built.
+    pub fn ordered(order: Order) -> Self {
+        let (mut recipes, origin) = (order.recipes, Origin::Folder(order.folder.clone()));
+        say_notes(&recipes);
+        let typed = |name: &String| format!("{}#{name}", order.folder.display());
+        let list = order.packages.into_iter().map(|(name, drv)| Target {
+            typed: typed(&name),
+            kind: TargetKind::Package {
+                drv,
+                origin: origin.clone(),
+                name,
+            },
+        });
+        let options = order.options.iter();
+        let flags =
+            options.flat_map(|(name, value)| ["--set".to_owned(), format!("{name}={value}")]);
+        Self {
+            graph: std::mem::take(&mut recipes.graph),
+            list: list.collect(),
+            flags: flags.collect(),
+            labels: BTreeMap::from_iter(
+                recipes
+                    .packages
+                    .iter()
+                    .map(|(name, drv)| (*drv, typed(name))),
+            ),
+            files: [(origin, recipes)].into(),
+            frozen: OnceLock::new(),
+        }
     }
 
     /// A target's output as a member of a profile, with a copy of its recipes in the store.

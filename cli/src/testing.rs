@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use rstore_builder::trial::{Tested, Tests};
@@ -36,13 +37,15 @@ impl TestFlags {
             time_limit: self.time_limit,
             require_gpu: self.require_gpu,
             spare_gpus: false,
-            stopper: || {
-                let stop = Arc::default();
-                stop_on_signals(&stop);
-                stop
-            },
+            stopper,
         }
     }
+}
+
+pub fn stopper() -> Arc<AtomicBool> {
+    let stop = Arc::default();
+    stop_on_signals(&stop);
+    stop
 }
 
 /// Each test's name, result and time.

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::hash::Digest;
 use crate::{
-    BuildKey, CheckKey, ContentHash, DerivationHash, Error, IoContext, Layout, Manifest, ObjectId,
-    Result, Store, StoreName, cbor, disk,
+    BuildKey, CheckKey, ContentHash, DerivationHash, Error, IoContext, Layout, Maker, Manifest,
+    ObjectId, Result, Store, StoreName, cbor, disk,
 };
 
 /// The time as records give it: seconds since 1970.
@@ -91,6 +91,7 @@ impl std::ops::AddAssign for Usage {
 pub struct Provenance {
     /// All that the phases were given, whether or not the output refers to it.
     pub inputs: BTreeSet<ObjectId>,
+    pub user: Option<String>,
     pub host: String,
     pub rstore: String,
     /// Seconds since 1970.
@@ -247,11 +248,15 @@ impl Store {
             realisation.clone(),
         );
         let mut marks = new.take_marks();
-        if let Ok(Some(mut known)) = read_json::<Realisation>(&path)
-            && known.take_marks().is_superset(&marks)
-            && known == new
-        {
-            return Ok(false);
+        if let Ok(Some(mut known)) = read_json::<Realisation>(&path) {
+            // Only a cache can say who built what was pulled.
+            if let Some(maker) = known.meta.get(Maker::KEY).filter(|_| known.key == new.key) {
+                let key = Maker::KEY.to_owned();
+                new.meta.entry(key).or_insert(maker.clone());
+            }
+            if known.take_marks().is_superset(&marks) && known == new {
+                return Ok(false);
+            }
         }
         // A damaged record is for `verify` to name, and may be the one that this replaces.
         match self.mark_names(id, Some(new.key)) {

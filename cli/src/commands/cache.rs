@@ -1,12 +1,13 @@
 use std::time::Duration;
 
+use rstore_core::cache::Holdings;
 use rstore_core::{Address, ObjectId};
 use serde_json::json;
 
 use crate::caches::{object_in_any_store, open_cache};
 use crate::context::Context;
 use crate::error::Result;
-use crate::output::{print, print_json, say, size};
+use crate::output::{date, joined, print, print_json, print_table, say, size};
 
 /// Look after a cache
 #[derive(clap::Args)]
@@ -17,6 +18,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// List a cache's releases and objects. No signature is checked
+    List { cache: Address },
     /// Remove what no release and no kept object needs
     Gc {
         cache: Address,
@@ -33,18 +36,48 @@ enum Action {
 }
 
 pub fn run(context: &Context, args: Args) -> Result {
-    let Action::Gc {
-        cache,
-        keep,
-        older_than,
-        dry_run,
-    } = args.action;
-    let retired = open_cache(&cache, Vec::new())?.collect(&keep, older_than, dry_run)?;
-    if context.json {
-        return print_json(&json!({"removed": retired.objects, "freed": retired.bytes}));
+    match args.action {
+        Action::List { cache } => list(context, &open_cache(&cache, Vec::new())?.holdings()?),
+        Action::Gc {
+            cache,
+            keep,
+            older_than,
+            dry_run,
+        } => {
+            let retired = open_cache(&cache, Vec::new())?.collect(&keep, older_than, dry_run)?;
+            if context.json {
+                return print_json(&json!({"removed": retired.objects, "freed": retired.bytes}));
+            }
+            retired.objects.iter().try_for_each(print)?;
+            let verb = if dry_run { "would free" } else { "freed" };
+            say(format!("{verb} {}", size(retired.bytes)));
+            Ok(())
+        }
     }
-    retired.objects.iter().try_for_each(print)?;
-    let verb = if dry_run { "would free" } else { "freed" };
-    say(format!("{verb} {}", size(retired.bytes)));
-    Ok(())
+}
+
+fn list(context: &Context, holdings: &Holdings) -> Result {
+    if context.json {
+        return print_json(&json!(holdings));
+    }
+    print("Releases")?;
+    print_table(holdings.releases.iter().map(|it| {
+        [
+            format!("  {} {}", it.name, it.sequence),
+            date(it.created),
+            it.default.object.to_string(),
+            joined(it.partitions.keys(), ","),
+        ]
+    }))?;
+    print("\nObjects")?;
+    print_table(holdings.objects.iter().map(|it| {
+        [
+            format!("  {}", it.object),
+            it.version.clone().unwrap_or_default(),
+            joined(&it.gfx, ","),
+            size(it.size),
+            joined(&it.made_by, ", "),
+            joined(&it.marks, ", "),
+        ]
+    }))
 }

@@ -46,6 +46,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             "closure_size": closure_size,
             "usable": usable,
             "marks": marks,
+            "made_by": store.makers(&id)?,
             "externals": externals.keys().collect::<Vec<_>>(),
             "provenance": provenance.values().collect::<Vec<_>>(),
             "derivations": realisations.values().collect::<Vec<_>>(),
@@ -69,6 +70,13 @@ pub fn run(context: &Context, args: Args) -> Result {
             .values()
             .map(|provenance| ("made", describe(provenance))),
     );
+    let pulled = store.makers(&id)?.into_iter().filter(|it| it.pulled);
+    rows.extend(pulled.map(|it| {
+        (
+            "made",
+            format!("{} by {it}, says its cache", date(it.finished)),
+        )
+    }));
     rows.extend(marks.iter().map(|mark| ("mark", mark.words().to_owned())));
     let described =
         |it: &ExternalRecord| ("external", format!("{it}, with the hash {}", it.content()));
@@ -126,6 +134,7 @@ fn describe(provenance: &Provenance) -> String {
         "{} on {host} by rstore {rstore}",
         date(provenance.finished)
     )];
+    parts.extend(provenance.user.iter().map(|user| format!("run by {user}")));
     if usage.wall_ms > 0 {
         // A phase that was killed could not record what it had used.
         let bound = if provenance.resumed { "at least " } else { "" };

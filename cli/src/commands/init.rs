@@ -23,6 +23,9 @@ pub struct Args {
     /// With --from-profile, this generation [default: the current one]
     #[arg(long, value_name = "N", requires = "from_profile")]
     generation: Option<u32>,
+    /// Write a site.toml, with copies of the recipes, that declares the store's profiles and modules
+    #[arg(long, conflicts_with_all = ["from_profile", "vendor"])]
+    from_store: bool,
     /// Write a recipe that repacks AMD's own packages of this release, such as 6.4.1
     #[arg(long, value_name = "VERSION", value_parser = release, conflicts_with = "from_profile")]
     vendor: Option<[u32; 3]>,
@@ -52,6 +55,9 @@ fn vendor_recipe(release: [u32; 3], recipes: &Recipes) -> String {
 }
 
 pub fn run(context: &Context, args: Args) -> Result {
+    if args.from_store {
+        return from_store(context, &args.dir);
+    }
     let file = args.dir.join("rstore.star");
     if file.symlink_metadata().is_ok() {
         return Err(
@@ -112,6 +118,17 @@ pub fn run(context: &Context, args: Args) -> Result {
     }
     say(format!("next: rstore build {dir}#rocm{gfx}"));
     print(file.display())
+}
+
+fn from_store(context: &Context, dir: &Path) -> Result {
+    let adopted = rstore_builder::site::adopt(&context.existing_store()?, dir)?;
+    adopted.notes.into_iter().for_each(crate::caches::note);
+    if context.json {
+        return print_json(&json!({"path": adopted.file.to_string_lossy()}));
+    }
+    let line = context.command_line(&["apply", &dir.to_string_lossy(), "--dry-run"]);
+    say(format!("next: add any releases and [gc], and see `{line}`"));
+    print(adopted.file.display())
 }
 
 /// Members that came from different recipes or options get a folder each.

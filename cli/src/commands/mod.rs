@@ -21,6 +21,7 @@ macro_rules! commands {
 }
 
 mod add;
+mod apply;
 mod build;
 mod cache;
 mod completions;
@@ -30,11 +31,13 @@ mod env;
 mod explain;
 mod export;
 mod fetch;
+mod find;
 mod gc;
 mod graph;
 mod import;
 mod info;
 mod init;
+mod inventory;
 mod job;
 mod key;
 mod lease;
@@ -78,6 +81,9 @@ commands! {
     Add => add,
     Info => info,
     Verify => verify,
+    Apply => apply,
+    Inventory => inventory,
+    Find => find,
     Profile => profile,
     Env => env,
     Run => run,

@@ -45,6 +45,8 @@ enum Action {
     Diff { a: u32, b: u32 },
     /// Go back to the generation that the current one replaced
     Rollback,
+    /// Delete the profile and its history, unless it has a published version
+    Delete,
     /// Go to a generation
     Switch {
         #[arg(value_name = "N")]
@@ -99,6 +101,17 @@ pub fn run(context: &Context, args: Args) -> Result {
         Action::Remove { names } => change(&|profile| profile.remove(names, &command)),
         Action::Rollback => change(&|profile| profile.rollback()),
         Action::Switch { number } => change(&|profile| profile.switch(*number)),
+        Action::Delete => {
+            let name = args.which.profile.clone();
+            rstore_core::modules::delete_profile(&store, store.lock_profile(name.clone())?)?;
+            say(format!(
+                "{name} is deleted, and `rstore gc` frees what only it kept"
+            ));
+            match context.json {
+                true => print_json(&json!({"deleted": name})),
+                false => Ok(()),
+            }
+        }
         Action::List => {
             let current = profile.current()?;
             match context.json {

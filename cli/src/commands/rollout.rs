@@ -64,10 +64,10 @@ struct SurveyFlags {
 }
 
 #[derive(clap::Args)]
-struct FleetFlags {
+pub struct FleetFlags {
     /// The nodes, such as 'n[1-64]'. `status` and `undo` take all by default
     #[arg(long, value_name = "LIST")]
-    nodes: Option<String>,
+    pub nodes: Option<String>,
     /// The store on each node, with %n for the node's name [default: the path of this one]
     #[arg(long, value_name = "DIR")]
     node_store: Option<PathBuf>,
@@ -85,7 +85,7 @@ struct FleetFlags {
 }
 
 impl FleetFlags {
-    fn access(self, context: &Context) -> Result<Access> {
+    pub fn access(self, context: &Context) -> Result<Access> {
         let store = self.node_store.or(context.config.slurm.node_store.clone());
         let shell = self
             .remote_shell

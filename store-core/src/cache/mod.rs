@@ -6,6 +6,7 @@ mod folder;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod gc;
+mod inventory;
 mod key;
 mod listing;
 mod pack;
@@ -29,6 +30,7 @@ use std::time::SystemTime;
 use crate::{BuildKey, CheckKey, Error, IoContext, ObjectId, Result};
 pub use folder::Folder;
 pub use gc::Retired;
+pub use inventory::{Holdings, Listed};
 pub use key::{PublicKey, SecretKey};
 pub use push::Top;
 pub use release::{Prefix, Release};

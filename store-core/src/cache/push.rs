@@ -180,7 +180,10 @@ fn realisations_below(
         for (drv, made) in store.realisations(&id)? {
             if wanted.is_none_or(|wanted| wanted == drv) {
                 waiting.extend(made.inputs.iter().map(|(drv, id)| (id.clone(), Some(*drv))));
-                found.insert((drv, id.clone()), (id.clone(), made));
+                found.insert(
+                    (drv, id.clone()),
+                    (id.clone(), store.with_maker(&id, made)?),
+                );
             }
         }
     }

@@ -148,6 +148,11 @@ impl Cache {
         Ok(releases(self.unverified_records(&release_file(name))?).collect())
     }
 
+    /// By any key.
+    pub fn has_release(&self, name: &StoreName) -> Result<bool> {
+        Ok(self.exists()? && self.get(&release_file(name), 0..1)?.is_some())
+    }
+
     /// Gives up a release's objects to the next collection.
     pub fn remove_release(&self, name: &StoreName) -> Result<()> {
         self.require()?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::syntax::{Module, NOTICE};
 use super::{Modules, Version, easybuild, joined};
-use crate::{Environment, Error, Generation, Result, Setting, StoreName, disk};
+use crate::{Environment, Error, Generation, Result, Setting, Store, StoreName, disk};
 
 /// Module systems skip names that start with a dot.
 const EASYBUILD_METADATA: &str = ".easybuild.cfg";
@@ -18,19 +18,19 @@ fn in_the_way(path: &Path, why: &str, hint: &str) -> Error {
 }
 
 /// What rstore last wrote at a path. A file of the site's own there is an error.
-fn written_text(path: &Path) -> Result<Option<String>> {
+pub(super) fn written_text(path: &Path) -> Result<Option<String>> {
     match disk::if_present(std::fs::read_to_string(path)) {
         Ok(text) if text.as_ref().is_none_or(|text| text.contains(NOTICE)) => Ok(text),
         _ => Err(in_the_way(
             path,
             "rstore did not write it",
-            "move it, or choose another --dir or --version",
+            "move it, or choose another folder or version",
         )),
     }
 }
 
 fn from_another_store(path: &Path) -> Error {
-    let hint = "choose another --dir, or a profile of another name; if that store is gone, delete its module files";
+    let hint = "choose another folder, or another name for the module; if that store is gone, delete its module files";
     in_the_way(path, "another store published it", hint)
 }
 
@@ -39,22 +39,22 @@ fn leads_to(text: &str, folder: &Path) -> bool {
     text.contains(&format!("\"{}/", folder.display()))
 }
 
-impl Modules<'_> {
-    /// A module's versions share one default, so they must all be one store's.
-    pub(super) fn require_unshared(&self, folder: &Path) -> Result<()> {
-        for name in disk::names_in(folder)?
-            .iter()
-            .filter(|name| !name.starts_with('.'))
+/// A module's versions share one default, so they must all be one store's.
+pub(super) fn require_unshared(store: &Store, folder: &Path) -> Result<()> {
+    for name in disk::names_in(folder)?
+        .iter()
+        .filter(|name| !name.starts_with('.'))
+    {
+        if let Ok(Some(text)) = written_text(&folder.join(name))
+            && !leads_to(&text, &store.layout.objects())
         {
-            if let Ok(Some(text)) = written_text(&folder.join(name))
-                && !leads_to(&text, &self.store.layout.objects())
-            {
-                return Err(from_another_store(&folder.join(name)));
-            }
+            return Err(from_another_store(&folder.join(name)));
         }
-        Ok(())
     }
+    Ok(())
+}
 
+impl Modules<'_> {
     /// As `written_text`, of a version's file. Another store may have the same path as this one.
     fn own_text(&self, path: &Path, version: &Version) -> Result<Option<String>> {
         let Some(text) = written_text(path)? else {

@@ -1,6 +1,7 @@
 //! A profile's module files: one version for each published generation, and a default that
 //! follows the profile. They are all written from what the profile remembers.
 
+mod declared;
 mod easybuild;
 mod files;
 mod neighbours;
@@ -17,9 +18,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::swap::{swap, until_swapped};
 use crate::{
-    Claim, Environment, Error, Generation, IoContext, LockedProfile, Member, Result, Setting,
-    Store, StoreName, disk, read_json,
+    Claim, Environment, Error, Generation, IoContext, LockedProfile, Member, Profile, Result,
+    Setting, Store, StoreName, disk, read_json,
 };
+pub use declared::{Declared, Standing, declare};
 use neighbours::Neighbour;
 pub use neighbours::publisher;
 pub use request::{DefaultVersion, Request};
@@ -70,7 +72,7 @@ pub struct Remembered {
 /// One try at a change to a profile's modules.
 struct Modules<'a> {
     store: &'a Store,
-    profile: &'a LockedProfile<'a>,
+    profile: &'a Profile<'a>,
     /// What the change starts from. It is worked out again if either has moved on.
     current: Generation,
     before: Remembered,
@@ -120,6 +122,30 @@ fn refusal(problem: String, hint: impl Into<String>) -> Error {
     Error::NotThere { problem, hint }
 }
 
+impl Choices {
+    /// Fails if a module of this prefix cannot have them.
+    fn admit(&self, prefix: &Path) -> Result<()> {
+        let environment = Environment::of(prefix)?;
+        if self.cray && environment.for_cray().is_empty() {
+            return Err(refusal(
+                "a Cray module needs lib/pkgconfig/rocm.pc, and this profile has none".to_owned(),
+                "install rocm, rocm-libs or a vendor stack in it, or leave `cray` out; --reset forgets an earlier --cray",
+            ));
+        }
+        let is_sites = |setting: &Setting| matches!(setting, Setting::Set(name, _) if self.variables.iter().any(|it| it.0 == *name));
+        match environment.settings(false).into_iter().find(is_sites) {
+            Some(setting) => Err(refusal(
+                format!(
+                    "{} has one right value, which the module sets",
+                    setting.name()
+                ),
+                "leave that `setenv` out; --reset forgets an earlier --setenv",
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
 impl Remembered {
     pub fn of(store: &Store, profile: &StoreName) -> Result<Self> {
         Ok(read_json(&store.layout.module_settings(profile))?.unwrap_or_default())
@@ -151,7 +177,43 @@ pub fn retire(
     })
 }
 
+/// The version that a bare `module load` of this profile's module gives. It may be another's.
+pub fn default_version(store: &Store, profile: &Profile<'_>) -> Result<Option<StoreName>> {
+    Modules::read(store, profile)?.default()
+}
+
+/// Deletes a profile, unless a version of it is published.
+pub fn delete_profile(store: &Store, profile: LockedProfile<'_>) -> Result<()> {
+    let remembered = Remembered::of(store, profile.name())?;
+    let Some(version) = remembered.versions.keys().next() else {
+        return profile.delete();
+    };
+    let module = format!("{}/{version}", remembered.module(&profile));
+    Err(refusal(
+        format!(
+            "the profile {} is published as {module}, which users' programs may need",
+            profile.name()
+        ),
+        format!("first run `rstore module retire {module} --remove`"),
+    ))
+}
+
 impl<'a> Modules<'a> {
+    fn read(store: &'a Store, profile: &'a Profile<'a>) -> Result<Self> {
+        let before = Remembered::of(store, profile.name())?;
+        let mut modules = Self {
+            store,
+            profile,
+            current: profile.current()?,
+            remembered: before.clone(),
+            before,
+            neighbours: Vec::new(),
+            touched: BTreeSet::new(),
+        };
+        modules.neighbours = modules.find_neighbours()?;
+        Ok(modules)
+    }
+
     /// Runs `change`, and again if another host changed the profile or its modules meanwhile.
     fn change(
         store: &'a Store,
@@ -162,17 +224,7 @@ impl<'a> Modules<'a> {
         let _alone = store.lock("modules", || ())?;
         let mut touched = BTreeSet::new();
         until_swapped(|| {
-            let before = Remembered::of(store, profile.name())?;
-            let mut modules = Self {
-                store,
-                profile,
-                current: profile.current()?,
-                remembered: before.clone(),
-                before,
-                neighbours: Vec::new(),
-                touched: BTreeSet::new(),
-            };
-            modules.neighbours = modules.find_neighbours()?;
+            let mut modules = Self::read(store, profile)?;
             let file = change(&mut modules);
             touched.append(&mut modules.touched);
             let folders = modules.folders().map(|(folder, _)| folder);
@@ -197,7 +249,7 @@ impl<'a> Modules<'a> {
         self.require_publishable()?;
         let folder = dir.join(self.name().as_str());
         if self.before.versions.is_empty() || self.before.places.iter().all(|it| it.0 != dir) {
-            self.require_unshared(&folder)?;
+            files::require_unshared(self.store, &folder)?;
         }
         if let Some(version) = &request.version {
             self.require_same_content(version)?;
@@ -275,24 +327,7 @@ impl<'a> Modules<'a> {
                 format!("install something in it, or run `rstore profile rollback -p {name}`"),
             ));
         }
-        let environment = Environment::of(&self.store.path(&self.current.object))?;
-        if choices.cray && environment.for_cray().is_empty() {
-            return Err(refusal(
-                "a Cray module needs lib/pkgconfig/rocm.pc, and this profile has none".to_owned(),
-                "install rocm, rocm-libs or a vendor stack in it, or pass --reset without --cray",
-            ));
-        }
-        let is_sites = |setting: &Setting| matches!(setting, Setting::Set(name, _) if choices.variables.iter().any(|it| it.0 == *name));
-        match environment.settings(false).into_iter().find(is_sites) {
-            Some(setting) => Err(refusal(
-                format!(
-                    "{} has one right value, which the module sets",
-                    setting.name()
-                ),
-                "leave that --setenv out; --reset forgets an earlier one",
-            )),
-            None => Ok(()),
-        }
+        choices.admit(&self.store.path(&self.current.object))
     }
 
     /// Job scripts name a version, and must go on getting what they were written for.

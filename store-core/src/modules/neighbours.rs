@@ -30,7 +30,7 @@ impl Remembered {
     }
 
     /// The version that is a generation's own, if it has been published.
-    pub(super) fn version_of(&self, number: u32) -> Option<&StoreName> {
+    pub fn version_of(&self, number: u32) -> Option<&StoreName> {
         let is_its = |name: &&StoreName| {
             self.versions
                 .get(name)

@@ -4,9 +4,9 @@ use std::io::ErrorKind;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use super::{Generation, GivenOptions, Member, Profile, Released, merge};
+use super::{Generation, GivenOptions, Member, Profile, Released};
 use crate::swap::{swap, until_swapped};
-use crate::{IoContext, Lock, ObjectId, Result, Store, StoreName, environment, roots};
+use crate::{IoContext, Lock, ObjectId, Result, Store, StoreName, roots};
 
 /// How many steps back a generation remembers.
 const WAY_BACK: usize = 100;
@@ -96,13 +96,12 @@ impl LockedProfile<'_> {
             return self.step_forward(outgoing, last);
         }
         drop(no_collection);
-        let mut tree = merge::merge(self.store, &members)?;
-        environment::add(self.store, &members, &mut tree)?;
-        tree.like = outgoing.as_ref().map(|outgoing| outgoing.object.clone());
+        let like = outgoing.as_ref().map(|outgoing| outgoing.object.clone());
+        let prefix = self.store.add_prefix(members, like)?;
         self.append(
             outgoing,
-            self.store.add_tree(&tree)?,
-            members,
+            prefix.object,
+            prefix.members,
             options,
             command,
             None,
@@ -120,8 +119,6 @@ impl LockedProfile<'_> {
         release: Option<Released>,
     ) -> Result<Generation> {
         let store = self.store;
-        let uid = nix::unistd::geteuid();
-        let user = nix::unistd::User::from_uid(uid).ok().flatten();
         store.open_leases()?;
         // Until it is current, a collector could retire it.
         let _no_collection = store.pause_collection()?;
@@ -132,7 +129,7 @@ impl LockedProfile<'_> {
             number: self.take_number(&object)?,
             object,
             members,
-            user: user.map_or(uid.to_string(), |user| user.name),
+            user: crate::user_name(),
             host: roots::host().to_string(),
             command: command.to_owned(),
             rstore: env!("CARGO_PKG_VERSION").to_owned(),

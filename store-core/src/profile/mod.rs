@@ -4,6 +4,7 @@ mod change;
 mod copies;
 mod merge;
 mod release;
+mod whole;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -41,7 +42,8 @@ impl Member {
         let mut realisations = store.realisations(&object)?.into_values();
         let made = realisations.find(|made| drv.is_none_or(|drv| drv == made.drv));
         let drv = drv.or(made.as_ref().map(|made| made.drv));
-        let (gfx, variant, meta) = made.map(|m| (m.gfx, m.variant, m.meta)).unwrap_or_default();
+        let (gfx, variant, mut meta) = made.map(|m| (m.gfx, m.variant, m.meta)).unwrap_or_default();
+        meta.remove(crate::Maker::KEY);
         Ok(Self {
             name: object.name.clone(),
             object,

@@ -70,6 +70,11 @@ impl Store {
         self.secure(id)
     }
 
+    /// Ends every `hold`, and gives up what `temporary_in` named.
+    pub fn release_holds(&self) {
+        self.held.lock().expect("no holder panics").take();
+    }
+
     /// Keeps what a build needs to go on, until its checks have passed or it has gone stale.
     /// No collection runs while the lock that is returned lasts.
     pub fn keep_for_build(&self, key: BuildKey, inputs: &BTreeSet<ObjectId>) -> Result<Lock> {

@@ -25,6 +25,8 @@ const SAY: &str = r##"
     return {"say": say, "other": other, "user": user, "rival": rival}
 "##;
 
+mod answers;
+mod apply;
 mod build;
 mod cache;
 mod compatibility;

@@ -1,0 +1,138 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rstore_builder::Earlier;
+use rstore_builder::site::{Apply, Change, Order, SiteFile};
+use serde_json::json;
+
+use super::gc::site_policy;
+use crate::building::{BuildFlags, Building};
+use crate::caches::note;
+use crate::context::{Context, variable};
+use crate::error::{CommandError, Result};
+use crate::modules::announce;
+use crate::output::{command_typed, duration, print, print_json, say};
+use crate::slurm::SbatchFlag;
+use crate::target::Targets;
+use crate::testing::stopper;
+
+/// The status of `--check` when there is something to do. 1 and 2 mean that it could not tell.
+const DRIFTED: u8 = 3;
+
+/// Make the site what site.toml declares: build and test everything, and then publish it
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder of site.toml
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Say what would be built and changed, and do none of it
+    #[arg(long)]
+    dry_run: bool,
+    /// As --dry-run, but silent if there is nothing to do, and with the status 3 if there is
+    #[arg(long)]
+    check: bool,
+    /// Build and test in Slurm jobs. The nodes must share the store
+    #[arg(long)]
+    slurm: bool,
+    #[command(flatten)]
+    sbatch: SbatchFlag,
+    #[command(flatten)]
+    flags: BuildFlags,
+}
+
+pub fn run(context: &Context, args: Args) -> Result {
+    let (site, settings) = (SiteFile::read(&args.dir)?, args.flags.settings(context)?);
+    refuse_options(context, &args, settings.earlier)?;
+    let store = context.store()?;
+    let apply = Apply {
+        site: &site,
+        store: &store,
+        dry_run: args.dry_run || args.check,
+        settings: &settings,
+        tests: Vec::from_iter(context.config.tests.iter().map(|it| context.root.join(it))),
+        stopper,
+        slurm: args.sbatch.site(context)?,
+        tests_in_jobs: args.slurm,
+        policy: &|| site_policy(context),
+        command: command_typed(),
+        notes: if args.check { drop } else { note },
+        announce,
+    };
+    let changes = apply.run(|order: Order| {
+        let building = Building {
+            context,
+            flags: &args.flags,
+            store: &store,
+            targets: &Targets::ordered(order),
+        };
+        let built = match args.slurm {
+            true => building.realise_as_jobs(&args.sbatch),
+            false => building.realise(),
+        };
+        built
+            .map(|it| it.0)
+            .map_err(|error| error.hint("nothing was published"))
+    })?;
+    show(context, &args, &changes)?;
+    match args.check && !changes.is_empty() {
+        true => Err(CommandError::silent(DRIFTED)),
+        false => Ok(()),
+    }
+}
+
+/// The file alone says what the site is.
+fn refuse_options(context: &Context, args: &Args, earlier: Earlier) -> Result {
+    let wrong = |problem: &str, hint: &str| Err(CommandError::wrong_request(problem).hint(hint));
+    if context.was_given_options() {
+        return wrong(
+            "apply takes no --gfx or --set",
+            "write `gfx` and `set` in site.toml",
+        );
+    }
+    if earlier == Earlier::Discard {
+        return wrong(
+            "apply takes no --fresh",
+            "run `rstore build TARGET --fresh`, and then apply",
+        );
+    }
+    if !args.slurm && !args.sbatch.sbatch.is_empty() {
+        return wrong("--sbatch is for jobs", "add --slurm");
+    }
+    if variable("RSTORE_GFX").is_some() && !args.check {
+        note("apply ignores RSTORE_GFX".to_owned());
+    }
+    Ok(())
+}
+
+fn show(context: &Context, args: &Args, changes: &[Change]) -> Result {
+    let estimates = Vec::from_iter(changes.iter().filter_map(|change| match change {
+        Change::Work {
+            action,
+            estimated_seconds,
+            ..
+        } if action == "build" => Some(*estimated_seconds),
+        _ => None,
+    }));
+    let seconds: u64 = estimates.iter().flatten().sum();
+    if context.json {
+        return print_json(&json!({"changes": changes, "estimated_seconds": seconds}));
+    }
+    let is_forecast = args.dry_run || args.check;
+    // A real run has shown its work as it went.
+    let is_shown = |change: &&Change| is_forecast || !matches!(change, Change::Work { .. });
+    changes.iter().filter(is_shown).try_for_each(print)?;
+    if changes.is_empty() && !args.check {
+        say("nothing to do");
+    }
+    let unknown = estimates.iter().filter(|it| it.is_none()).count();
+    if is_forecast && unknown < estimates.len() {
+        say(format!(
+            "the builds take about {}",
+            duration(Duration::from_secs(seconds.max(1)))
+        ));
+    }
+    if is_forecast && unknown > 0 {
+        say(format!("builds with no estimate: {unknown}"));
+    }
+    Ok(())
+}
