@@ -300,8 +300,10 @@ mod tests {
     fn every_built_in_script_can_be_read_and_is_still_shell_text() {
         use rstore_derivations::{Options, Origin, evaluate};
 
-        let mut options = Options::default();
-        options.gfx = Some("gfx90a".parse().unwrap());
+        let options = Options {
+            gfx: Some("gfx90a".parse().unwrap()),
+            ..Options::default()
+        };
         let recipes = evaluate(&Origin::BuiltIn, &options).unwrap();
         let tops = Vec::from_iter(recipes.packages.values().copied());
         let mut all = String::new();

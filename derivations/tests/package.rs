@@ -85,8 +85,10 @@ fn every_release_can_be_planned_and_every_patch_is_used_and_gives_its_reason() {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("recipes");
     let inside = |folder: &Path| std::fs::read_dir(folder).into_iter().flatten().flatten();
     for release in inside(&top.join("releases")).filter(|entry| entry.path().is_dir()) {
-        let mut options = Options::default();
-        options.gfx = Some("gfx90a".parse().unwrap());
+        let mut options = Options {
+            gfx: Some("gfx90a".parse().unwrap()),
+            ..Options::default()
+        };
         let name = release.file_name().into_string().unwrap();
         options.set.insert("rocm".into(), name);
         let recipes = evaluate(&Origin::BuiltIn, &options).unwrap();

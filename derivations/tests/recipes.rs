@@ -16,8 +16,10 @@ fn built_in(gfx: &str) -> Recipes {
 }
 
 fn with_option(name: &str, value: &str) -> Result<Recipes, Error> {
-    let mut options = Options::default();
-    options.gfx = Some("gfx90a".parse().unwrap());
+    let mut options = Options {
+        gfx: Some("gfx90a".parse().unwrap()),
+        ..Options::default()
+    };
     options.set.insert(name.into(), value.into());
     evaluate(&Origin::BuiltIn, &options)
 }
