@@ -93,10 +93,11 @@ fn search(start: &Path, target: &Path, store: &Path) -> Option<PathBuf> {
             left = left.checked_sub(1)?;
             match entry.file_type() {
                 Ok(kind) if kind.is_dir() => waiting.push_back(entry.path()),
-                Ok(kind) if kind.is_symlink() => {
-                    if fs::read_link(entry.path()).is_ok_and(|found| found == target) {
-                        return Some(entry.path());
-                    }
+                Ok(kind)
+                    if kind.is_symlink()
+                        && fs::read_link(entry.path()).is_ok_and(|it| it == target) =>
+                {
+                    return Some(entry.path());
                 }
                 _ => {}
             }

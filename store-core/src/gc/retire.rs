@@ -56,16 +56,12 @@ impl Survey<'_> {
     fn candidates(&self, profile: &SurveyedProfile, policy: &Policy<'_>) -> Result<Vec<Candidate>> {
         let current = profile.current.as_ref();
         // The most wanted first: the current one, where undoing and rolling back lead, the newest.
-        let mut order: Vec<u32> = Vec::new();
+        let (mut order, mut next): (Vec<u32>, Vec<u32>) = Default::default();
         if let Some(current) = current {
-            order.push(current.number);
-            order.extend(
-                current
-                    .release
-                    .as_ref()
-                    .and_then(|release| release.previous),
-            );
-            order.extend(self.store.profile(profile.name.clone()).way_back(current)?);
+            let way_back = self.store.profile(profile.name.clone()).way_back(current)?;
+            next.extend(current.release.as_ref().and_then(|it| it.previous));
+            next.extend(way_back.first());
+            order = [&[current.number][..], &next, &way_back].concat();
         }
         let mut ranked: Vec<&Generation> = profile.generations.iter().rev().collect();
         let place = |number: u32| order.iter().position(|it| *it == number);
@@ -76,17 +72,18 @@ impl Survey<'_> {
         let used: HashSet<&ObjectId> = users.flat_map(|root| &root.objects).collect();
         let kept_anyway: HashSet<&ObjectId> = current.into_iter().flat_map(parts).collect();
         let least_age = policy.older_than.unwrap_or_default().max(policy.grace);
-        let ranked = ranked
-            .into_iter()
-            .enumerate()
-            .skip(policy.keep.unwrap_or(0));
-        let candidates = ranked.filter_map(|(rank, generation)| {
+        // A size says nothing of which generations are still wanted.
+        let spares_next = policy.max_size.is_some() && policy.keep.is_none();
+        let ranked = ranked.into_iter().skip(policy.keep.unwrap_or(0));
+        let candidates = ranked.filter_map(|generation| {
+            let is_next = next.contains(&generation.number);
             let idle_since = generation.replaced.unwrap_or(generation.created);
             let stays = current.is_some_and(|current| current.number == generation.number)
+                || (is_next && spares_next)
                 || self.now.saturating_sub(idle_since) < least_age.as_secs()
                 || parts(generation).any(|id| used.contains(id) && !kept_anyway.contains(id));
             (!stays).then(|| Candidate {
-                is_next: rank == 1,
+                is_next,
                 idle_since,
                 profile: profile.name.clone(),
                 number: generation.number,

@@ -70,7 +70,8 @@ fn the_flags_choose_generations_but_never_the_current_one() {
     assert_eq!(retires(&site, "--keep 2"), json!(["default/2"]));
     assert_eq!(retires(&site, "--older-than 30d"), json!([]));
     assert_eq!(retires(&site, "--max-size 200G"), json!([]));
-    for flags in ["--keep 0", "--older-than 0s", "--max-size 1"] {
+    assert_eq!(retires(&site, "--max-size 1"), json!(["default/2"]));
+    for flags in ["--keep 0", "--older-than 0s", "--max-size 1 --keep 1"] {
         assert_eq!(retires(&site, flags), json!(["default/2", "default/3"]));
     }
     site.write("s/config.toml", "grace = '1h'");
