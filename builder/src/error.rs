@@ -144,7 +144,7 @@ impl Advice for Error {
             }
             Self::Damaged { .. } => "run `rstore verify --repair TARGET`".to_owned(),
             Self::EditsInTheWay { .. } => "`rstore shell` still has the edits; put them in the recipe, and build with --fresh".to_owned(),
-            Self::Unreadable { .. } => "mend it; or, if the shell takes it, move that part into a file of its own".to_owned(),
+            Self::Unreadable { .. } => "mend it; or, if the shell takes it, move that part into a file of its own, or give the derivation `sandbox = 1`".to_owned(),
             Self::Upstream { .. } => "check the URL and any revision, or name a mirror under [mirrors] in the store's config.toml".to_owned(),
             Self::Cancelled => "the same command goes on where it was".to_owned(),
             Self::NoSlurm(_) => "run this on a host from which jobs are submitted".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rstore_core::{DerivationHash, Manifest, ObjectId, Provenance};
+use rstore_core::{DerivationHash, Manifest, Mark, ObjectId, Provenance};
 use rstore_derivations::Build;
 
 use crate::error::{Error, Result};
@@ -48,6 +48,11 @@ impl Builder<'_> {
             provenance.usage = state.usage;
             provenance.resumed = resumed;
             provenance.edited = state.edited;
+            for input in job.objects(&job.derivation.build_inputs()) {
+                let mut marks = self.store.marks(&input)?.into_iter();
+                provenance.edited_input |=
+                    marks.any(|it| matches!(it, Mark::Edited | Mark::EditedInput));
+            }
             provenance.mended = state.mended;
             provenance.compiler_cache = state.compiler_cache;
             provenance.socket_filter = state.socket_filter;

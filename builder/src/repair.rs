@@ -50,7 +50,13 @@ impl Builder<'_> {
     fn remake(&self, target: DerivationHash) -> Result<()> {
         let job = self.job_with(target, self.graph[target].build_inputs())?;
         let _alone = self.store.lock(&job.key.to_string(), || ())?;
-        self.produce(&job, &|| ())?;
+        let output = self.produce(&job, &|| ())?;
+        // If it came out differently, builds must not go on asking for the damaged one.
+        if job.derivation.as_build().is_some()
+            && self.store.built(job.key)?.as_ref() != Some(&output)
+        {
+            self.store.set_build(job.key, &output)?;
+        }
         Ok(self.store.end_build(job.key)?)
     }
 }

@@ -6,8 +6,11 @@ use tree_sitter::{Node, Parser};
 
 /// A plain command's failure is one that `-e` does act on.
 const STOP: &str = "(exit $?)";
-/// A reader that has seen enough, such as `head`, kills the writer with SIGPIPE.
-const UNLESS_CUT_OFF: &str = " || exit $(($? == 141 ? 0 : $?)); } ";
+/// Around a pipeline's writer. A reader that has seen enough, such as `head`, kills it with
+/// SIGPIPE. A trap passes over that without switching `-e` off, as `||` would.
+const UNLESS_CUT_OFF: [&str; 2] = [" ( trap '[ $? != 141 ] || exit 0' EXIT; ( ", " ) ) "];
+/// In `if cc -bad 2>&1 | grep -q unknown`, the answer is the reader's.
+const WHATEVER_ITS_STATUS: [&str; 2] = ["{ ", " || :; } "];
 
 const TESTS: [&str; 8] = [
     "[ ",
@@ -41,7 +44,6 @@ const CHAINS: [&str; 4] = [
 struct Rewrite<'a> {
     text: &'a str,
     is_check: bool,
-    functions: Vec<&'a str>,
     additions: Vec<(usize, String)>,
 }
 
@@ -65,7 +67,6 @@ pub(crate) fn script(
     let mut rewrite = Rewrite {
         text,
         is_check,
-        functions: vec!["eval", ".", "source"],
         additions: vec![(0, "set -o pipefail; ".to_owned())],
     };
     let root = tree.root_node();
@@ -98,7 +99,11 @@ pub(crate) fn script(
         );
     }
     // Of two that end at one place, the inner was seen last and closes first.
-    let closes = |addition: &str| !addition.starts_with(['{', 's']);
+    let closes = |addition: &str| {
+        !addition
+            .trim_start_matches(' ')
+            .starts_with(['{', '(', 's'])
+    };
     let mut additions: Vec<_> = rewrite.additions.into_iter().enumerate().collect();
     additions.sort_by_key(|(seen, (at, addition))| {
         (
@@ -142,15 +147,37 @@ fn ends_in_a_jump(command: &str) -> bool {
         .is_some_and(|word| JUMPS.contains(&word))
 }
 
-impl<'a> Rewrite<'a> {
-    fn name_of(&self, node: Node<'_>) -> Option<&'a str> {
-        Some(&self.text[node.child_by_field_name("name")?.byte_range()])
+/// The command that a chain ends in, and whether `!` stands before it.
+fn last_command(mut node: Node<'_>) -> Option<(Node<'_>, bool)> {
+    let mut is_negated = false;
+    loop {
+        is_negated |= node.kind() == "negated_command";
+        node = match node.kind() {
+            "redirected_statement" => node.child_by_field_name("body")?,
+            "list" | "pipeline" | "negated_command" => children(node).pop()?,
+            _ => return Some((node, is_negated)),
+        };
     }
+}
 
+fn is_a_condition(mut node: Node<'_>) -> bool {
+    while let Some(parent) = node.parent() {
+        match parent.kind() {
+            "while_statement" => return true,
+            "if_statement" | "elif_clause" => {
+                let mut later = children(parent).into_iter().skip_while(|it| *it != node);
+                return later.any(|it| it.kind() == "then");
+            }
+            kind if CHAINS.contains(&kind) || kind == "negated_command" => node = parent,
+            _ => break,
+        }
+    }
+    false
+}
+
+impl Rewrite<'_> {
     fn visit(&mut self, node: Node<'_>, is_statement: bool) {
-        if node.kind() == "function_definition" {
-            self.functions.extend(self.name_of(node));
-        } else if node.kind() == "|" && node.parent().is_some_and(|it| it.kind() == "pipeline") {
+        if node.kind() == "|" && node.parent().is_some_and(|it| it.kind() == "pipeline") {
             self.spare_writer(node);
         } else if is_statement
             && (CHAINS.contains(&node.kind()) || node.kind() == "negated_command")
@@ -160,24 +187,19 @@ impl<'a> Rewrite<'a> {
         }
     }
 
-    /// Only a simple command, since `||` would switch `-e` off inside anything else.
     fn spare_writer(&mut self, pipe: Node<'_>) -> Option<()> {
-        let mut writer = pipe.prev_named_sibling()?;
-        if self.text[writer.end_byte()..pipe.start_byte()].contains('#') {
-            return None;
-        }
-        while writer.kind() != "command" {
-            writer = match writer.kind() {
-                "redirected_statement" => writer.child_by_field_name("body")?,
-                "list" | "pipeline" | "negated_command" => children(writer).pop()?,
-                _ => return None,
-            };
-        }
-        if !self.functions.contains(&self.name_of(writer)?) {
-            self.additions.push((writer.start_byte(), "{ ".to_owned()));
-            self.additions
-                .push((pipe.start_byte(), UNLESS_CUT_OFF.to_owned()));
-        }
+        let (before, pipeline) = (pipe.prev_named_sibling()?, pipe.parent()?);
+        let (writer, _) = last_command(before)?;
+        let is_negated = last_command(pipeline.named_child(0)?)?.1
+            || pipeline
+                .parent()
+                .is_some_and(|it| it.kind() == "negated_command");
+        let [open, close] = match is_negated || is_a_condition(pipeline) {
+            true => WHATEVER_ITS_STATUS,
+            false => UNLESS_CUT_OFF,
+        };
+        self.additions.push((writer.start_byte(), open.to_owned()));
+        self.additions.push((pipe.start_byte(), close.to_owned()));
         Some(())
     }
 
@@ -225,10 +247,14 @@ mod tests {
     /// What it prints, with `+` if it reaches its end.
     fn run(text: &str, is_check: bool) -> String {
         let text = script(&format!("{text}\nprintf +"), Conventions::STRICT, is_check).unwrap();
-        let ran = std::process::Command::new("bash")
-            .args(["-ec", &text])
-            .output()
-            .unwrap();
+        let [ran, ash] = [&["bash", "-ec"][..], &["busybox", "sh", "-ec"]].map(|shell| {
+            let ran = std::process::Command::new(shell[0])
+                .args(&shell[1..])
+                .arg(&text)
+                .output();
+            ran.expect("the shell is there: apt-get install busybox-static")
+        });
+        assert_eq!(ran.stdout, ash.stdout, "{text}");
         assert_eq!(String::from_utf8_lossy(&ran.stderr), "", "{text}");
         String::from_utf8(ran.stdout).unwrap()
     }
@@ -264,6 +290,23 @@ mod tests {
             ("printf %s \"$(yes 2>&1 | cat | head -n1)\"", "y+"),
             ("A=b printenv A \\\n  | cat |\n cat", "b\n+"),
             ("! false", "+"),
+            ("g() { f | cat; }; f() { false; printf no; }; g", ""),
+            ("f() { false; printf no; }; name=f; $name | cat", ""),
+            ("! (echo a; false) | grep -q a", ""),
+            ("(exit 3) | cat || printf $?", "3+"),
+            (
+                "(yes) | head -n1; while :; do echo a; done | head -n1",
+                "y\na\n+",
+            ),
+            (
+                "if (echo a; false) | cat | grep -q a; then printf a; fi",
+                "a+",
+            ),
+            (
+                "if false; then :; elif false | true; then false | true; fi",
+                "",
+            ),
+            ("until false | true; do printf no; break; done", "+"),
             ("if false && true; then printf no; fi", "+"),
             ("while false && true; do :; done", "+"),
             ("f() { false && true; }; f || printf a", "a+"),

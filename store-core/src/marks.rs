@@ -13,14 +13,16 @@ pub(crate) const KEY: &str = "rstore:marks";
 #[serde(rename_all = "kebab-case")]
 pub enum Mark {
     Edited,
+    EditedInput,
     Mended,
     CompilerCache,
     SocketFilter,
 }
 
 impl Mark {
-    const ALL: [Self; 4] = [
+    const ALL: [Self; 5] = [
         Self::Edited,
+        Self::EditedInput,
         Self::Mended,
         Self::CompilerCache,
         Self::SocketFilter,
@@ -29,6 +31,7 @@ impl Mark {
     fn name(self) -> &'static str {
         match self {
             Self::Edited => "edited",
+            Self::EditedInput => "edited-input",
             Self::Mended => "mended",
             Self::CompilerCache => "compiler-cache",
             Self::SocketFilter => "socket-filter",
@@ -38,6 +41,7 @@ impl Mark {
     pub fn words(self) -> &'static str {
         match self {
             Self::Edited => "edited by hand in `rstore shell`",
+            Self::EditedInput => "built on something that was edited by hand",
             Self::Mended => "resumed after an edit to its recipe",
             Self::CompilerCache => "with the compiler cache",
             Self::SocketFilter => "with the socket filter",
@@ -49,6 +53,7 @@ impl Provenance {
     fn marks(&self) -> impl Iterator<Item = Mark> + use<> {
         let are_set = [
             self.edited,
+            self.edited_input,
             self.mended,
             self.compiler_cache,
             self.socket_filter,

@@ -100,6 +100,8 @@ pub struct Provenance {
     pub resumed: bool,
     /// Its work directory was changed in a shell.
     pub edited: bool,
+    /// An input was, or one of that input's.
+    pub edited_input: bool,
     /// It went on from the finished phases of another recipe.
     pub mended: bool,
     pub compiler_cache: bool,
@@ -187,7 +189,7 @@ impl Store {
         self.set_build(key, output)
     }
 
-    pub(crate) fn set_build(&self, key: BuildKey, output: &ObjectId) -> Result<()> {
+    pub fn set_build(&self, key: BuildKey, output: &ObjectId) -> Result<()> {
         let record = BuildRecord {
             key,
             output: output.clone(),

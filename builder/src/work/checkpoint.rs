@@ -149,7 +149,15 @@ impl WorkDir {
         };
         let start = self.start(state.finished);
         let at_stop = Listing::read(&self.listing_at_stop()).unwrap_or_default();
+        // `$out` is put back, so stamps in `/build` must not speak of what was installed there.
+        let out_is_untouched = || match (Listing::of(&self.out(), &[""]), state.finished) {
+            (Ok(_), 0) => disk::names_in(&self.out()).is_ok_and(|names| names.is_empty()),
+            (Ok(now), _) => Listing::of(&self.path.join(&start.out), &[""])
+                .is_ok_and(|then| now.is_copy_of(&then)),
+            (Err(_), _) => false,
+        };
         let goes_on = may_go_on
+            && out_is_untouched()
             && listing.first_lost(&self.path, false).is_none()
             && at_stop.first_lost(&self.path, true).is_none();
         if !goes_on {
@@ -168,7 +176,7 @@ impl WorkDir {
         disk::remove_tree(&self.listing_at_stop())?;
         disk::remove_tree(&self.out())?;
         if state.finished > 0 {
-            disk::copy_tree(&self.path.join(start.out), &self.out(), |mode| mode)?;
+            disk::copy_tree(&self.path.join(&start.out), &self.out(), |mode| mode)?;
         }
         self.create_folders().map(|()| None)
     }

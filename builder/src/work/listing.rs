@@ -120,10 +120,25 @@ impl Listing {
             if total > ALL_COPIES {
                 break;
             }
-            // Without its copy, a file only has to stay as it is.
-            let _ = fs::copy(path.under(top), copy_of(path, copies));
+            // Without its copy, a file only has to stay as it is. One would part hard links.
+            let file = path.under(top);
+            if file.symlink_metadata().is_ok_and(|it| it.nlink() == 1) {
+                let _ = fs::copy(file, copy_of(path, copies));
+            }
         }
         Ok(())
+    }
+
+    /// Whether one tree could be a copy of the other.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        let is_same = |(one, other): (&Entry, &Entry)| match (one, other) {
+            (Entry::File(size, _, time, _), Entry::File(other_size, _, other_time, _)) => {
+                (size, time) == (other_size, other_time)
+            }
+            (Entry::Folder(..), Entry::Folder(..)) => true,
+            _ => one == other,
+        };
+        self.0.keys().eq(other.0.keys()) && self.0.values().zip(other.0.values()).all(is_same)
     }
 
     pub fn has(&self, path: &str) -> bool {

@@ -82,7 +82,7 @@ pub fn run(context: &Context, args: Args) -> Result {
         return Ok(());
     }
     let hint = if args.repair && !args.targets.is_empty() {
-        "what is left did not come out the same when made again; take it from a cache, or replace it with `rstore build --fresh`"
+        "what is left did not come out the same when made again, and builds now take the new output: install the packages again, or repair --from a cache"
     } else {
         "`rstore verify --repair TARGET` makes a package's damaged objects again from its recipe"
     };

@@ -14,7 +14,9 @@ fn phases(last: &str) -> String {
 
 /// As a phase that runs Ninja says of itself.
 fn resumable(last: &str) -> String {
-    phases(last).replace("phases =", "resumable = ['last'], phases =")
+    let recipe = phases(&format!("{last}; echo last >> $out/log"));
+    let recipe = recipe.replacen("echo last >> $out/log; ", "", 1);
+    recipe.replace("phases =", "resumable = ['last'], phases =")
 }
 
 fn kill_when_waiting(site: &Site, arguments: &str) {
@@ -46,6 +48,25 @@ fn a_phase_runs_again_on_what_it_first_found() {
         site.rstore("info result --json").json()["marks"],
         json!(["mended"])
     );
+}
+
+#[test]
+fn a_stamp_is_not_believed_once_what_it_stands_for_is_gone() {
+    let site = Site::new(&resumable(
+        "test -e stamp || { touch $out/installed stamp; false; }",
+    ));
+    site.rstore("build .#a").exits(1);
+    site.rstore("build .#a").exits(1);
+}
+
+#[test]
+fn hard_links_are_still_one_file_when_a_phase_runs_again() {
+    let linked = |last: &str| phases(last).replace("echo first", "ln count same; echo first");
+    let site = Site::new(&linked("false"));
+    site.rstore("build .#a").exits(1);
+    site.recipes(&linked("echo more >> same"));
+    site.rstore("build .#a --resume").ok();
+    assert_eq!(site.read("result/count"), "ran\nmore\n");
 }
 
 #[test]

@@ -54,6 +54,17 @@ fn fresh_replaces_the_record_of_a_target_once() {
 }
 
 #[test]
+fn a_damaged_input_that_comes_out_differently_gives_way_to_the_new_one() {
+    let site = Site::new(DICE);
+    site.sh("cd $(rstore build .#dice); chmod u+w .; rm roll")
+        .ok();
+    site.rstore("verify --repair .#user")
+        .exits(1)
+        .says("builds now take the new output");
+    site.rstore("build .#user").ok();
+}
+
+#[test]
 fn an_edit_by_hand_is_marked_in_every_store_until_fresh_replaces_it() {
     let site = Site::new(
         r#"
@@ -72,6 +83,8 @@ fn an_edit_by_hand_is_marked_in_every_store_until_fresh_replaces_it() {
         .ok()
         .never_says("building");
     assert_eq!(site.read("result/a/text"), "typed\n");
+    let marks = site.rstore("info .#b --store other --json").json();
+    assert_eq!(marks["marks"], json!(["edited-input"]));
     site.rstore("info .#b --store other")
         .ok()
         .says("edited by hand");
