@@ -97,6 +97,14 @@ fn explain_foretells_that_a_patch_to_rocr_spares_llvm() {
         .as_array_mut()
         .unwrap()
         .sort_by_key(ToString::to_string);
-    let above = ["hip", "hip-runtime", "openmp", "rocm", "rocm-llvm", "rocr"];
+    let above = [
+        "hip",
+        "hip-runtime",
+        "openmp",
+        "rocm",
+        "rocm-llvm",
+        "rocminfo",
+        "rocr",
+    ];
     assert_eq!(built, json!(above));
 }

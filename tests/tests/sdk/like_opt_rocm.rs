@@ -143,7 +143,7 @@ fn host_gcc_is_used_to_compile_and_to_run_and_is_missed_aloud() {
 }
 
 #[test]
-#[ignore = "compiles gdb, hipify-clang, OpenCL and AMD SMI, which takes half an hour"]
+#[ignore = "compiles gdb, hipify-clang, OpenCL and AMD SMI, which takes 20 CPU minutes"]
 fn the_tools_work_beside_rocm_in_one_profile() {
     let sdk = Sdk::new();
     crate::build(&sdk.site, "amdsmi gdb hipify llvm-dev opencl").ok();

@@ -180,7 +180,7 @@ RELEASE = release(
         "flang-compiler", "flang-runtime", "flang", "build-sdk", "llvm-dev-files",
     ] + _LIBRARIES + _TOOLS + ["rocm-libs", "aomp"],
     sdk = ["rocm-llvm", "hip", "rocm-cmake", "rocm-core", "rocminfo", "hipify-perl"],
-    libraries = _LIBRARIES,
+    libraries = _LIBRARIES + _TOOLS,
     lacking_options = _ONLY_IN_AMDS_FORK,
     caveat = "This is upstream LLVM 21.1.8 with parts of ROCm 6.4 and 7.0, not an AMD release.",
     has_prebuilt_llvm = True,
