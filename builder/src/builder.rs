@@ -10,14 +10,13 @@ use rstore_core::cache::Cache;
 use rstore_core::{DerivationHash, ObjectId, Store, StoreName};
 use rstore_derivations::Graph;
 
-use crate::capacity::Capacity;
 use crate::download::Downloader;
 use crate::event::Listener;
-use crate::whole::Compared;
+use crate::execute::capacity::Capacity;
+use crate::execute::whole::Compared;
 use crate::{Error, Event, Mirrors};
 
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Settings {
     /// Derivations at a time. By default, as many as there are cores.
     pub jobs: Option<NonZeroUsize>,
@@ -40,7 +39,6 @@ pub struct Settings {
 
 /// What to do with the work directory of an unfinished build.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Earlier {
     /// Go on in it if the build is the very same.
     #[default]
@@ -52,7 +50,6 @@ pub enum Earlier {
 }
 
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Outcome {
     /// Each derivation whose output is known and has passed its checks.
     pub outputs: HashMap<DerivationHash, ObjectId>,

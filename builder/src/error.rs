@@ -11,7 +11,6 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 pub(crate) type AnyError = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("{0}")]
     Script(Box<Failure>),
@@ -99,7 +98,6 @@ impl Error {
 
 /// A phase or a check that did not succeed.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Failure {
     pub drv: DerivationHash,
     pub name: StoreName,

@@ -15,7 +15,6 @@ impl TaskId {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Activity {
     Download,
     Unpack,
@@ -24,7 +23,6 @@ pub enum Activity {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Progress {
     /// Ninja's count.
     Steps {
@@ -38,7 +36,6 @@ pub enum Progress {
 }
 
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum Event<'a> {
     Started {
         task: TaskId,

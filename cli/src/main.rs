@@ -1,29 +1,18 @@
 //! The `rstore` command: arguments, settings and everything that is printed.
 
-mod building;
-mod caches;
+mod args;
 mod commands;
-mod config;
-mod context;
 mod environment;
 mod error;
-mod forecast;
-mod jobs;
-mod kept_options;
-mod modules;
-mod notes;
 mod output;
-mod progress;
-mod slurm;
-mod target;
-mod testing;
+mod settings;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::Command;
-use crate::context::{Context, GlobalArgs};
+use crate::settings::context::{Context, GlobalArgs};
 
 /// Builds ROCm toolchains into a content-addressed store, without root
 #[derive(Parser)]
@@ -50,7 +39,9 @@ fn refuse(error: clap::Error) -> ! {
 }
 
 fn main() -> ExitCode {
-    let Cli { global, command } = Cli::try_parse().unwrap_or_else(|error| refuse(error));
+    let matches = output::help::by_task(Cli::command()).try_get_matches();
+    let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    let Cli { global, command } = parsed.unwrap_or_else(|error| refuse(error));
     // Jobs on nodes with an older rstore must not fail for a setting that it does not know.
     let needs_config = !matches!(
         command,

@@ -15,7 +15,9 @@ fn section(words: &[&str], page: &mut String) {
     ));
     let commands = parts
         .iter()
-        .filter_map(|part| part.strip_prefix("Commands:\n"));
+        .filter_map(|part| part.split_once('\n'))
+        .filter(|(heading, _)| *heading == "Commands:" || heading.contains(": `rstore "))
+        .map(|(_, list)| list);
     for line in commands.flat_map(str::lines) {
         match line.split_whitespace().next().unwrap() {
             "help" => {}

@@ -18,7 +18,6 @@ pub trait Advice: std::error::Error {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("cannot {action} {}: {source}", path.display())]
     Io {

@@ -104,13 +104,11 @@ impl Layout {
         self.root.join("releases").join(release.as_str())
     }
 
-    #[doc(hidden)]
     pub fn submissions(&self) -> PathBuf {
         self.root.join("jobs")
     }
 
     /// The record, journals and output of one build's Slurm jobs.
-    #[doc(hidden)]
     pub fn submission(&self, name: &StoreName) -> PathBuf {
         self.submissions().join(name.as_str())
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use crate::format::{self, Format};
-use crate::index::Index;
+use crate::object::index::Index;
 use crate::records::read_json;
 use crate::roots::ProcessRoots;
 use crate::upstream::{PassingTwins, Upstream};
@@ -172,19 +172,16 @@ impl Store {
     }
 
     /// Makes a folder that all may read, and that whoever works in this store may write.
-    #[doc(hidden)]
     pub fn create_folder(&self, path: &Path) -> Result<()> {
         disk::create_folders(path, if self.group.is_some() { 0o2775 } else { 0o755 })
     }
 
     /// Makes a folder that only those who work in this store may enter.
-    #[doc(hidden)]
     pub fn create_private_folder(&self, path: &Path) -> Result<()> {
         disk::create_folders(path, self.private_mode())
     }
 
     /// Makes a package's compiler cache where no other user can run what a build leaves in it.
-    #[doc(hidden)]
     pub fn open_compiler_cache(&self, name: &StoreName) -> Result<PathBuf> {
         let (all, cache) = (
             self.layout.compiler_caches(),
@@ -201,7 +198,6 @@ impl Store {
     }
 
     /// Opens a file that whoever works in this store may add to, making it if need be.
-    #[doc(hidden)]
     pub fn open_to_append(&self, path: &Path) -> Result<fs::File> {
         self.create_parent(path)?;
         let mode = if self.group.is_some() { 0o664 } else { 0o644 };

@@ -36,7 +36,6 @@ impl Store {
     }
 
     /// In a shared store, lets colleagues copy and remove what a build made.
-    #[doc(hidden)]
     pub fn open_to_team(&self, tree: &Path) {
         if let Some(group) = self.group {
             for entry in WalkDir::new(tree).into_iter().flatten() {

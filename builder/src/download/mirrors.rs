@@ -17,7 +17,6 @@ const DEBIAN: &str = "debian:";
 pub(crate) const CONDA_FORGE: &str = "conda-forge:";
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Mirrors {
     /// For the start of a URL, what to try first in its place.
     pub prefixes: BTreeMap<Address, Vec<Address>>,

@@ -1,6 +1,7 @@
 //! Downloads, which are trusted for their pinned hash and not for where they came from.
 
 mod apt;
+pub(crate) mod gather;
 mod git;
 pub(crate) mod http;
 mod mirrors;

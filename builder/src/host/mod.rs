@@ -2,6 +2,7 @@
 
 mod diagnosis;
 mod facts;
+pub(crate) mod memory;
 
 pub use diagnosis::{Examination, Finding};
 pub(crate) use facts::has_hidden_gpus;

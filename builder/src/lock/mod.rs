@@ -2,6 +2,7 @@
 
 mod archive;
 mod rebuilds;
+pub(crate) mod repository;
 
 use std::collections::HashSet;
 use std::path::Path;

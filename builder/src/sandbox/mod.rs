@@ -128,10 +128,11 @@ impl Sandbox {
             {}
         }
         let ms = |time: libc::timeval| (time.tv_sec * 1000 + time.tv_usec / 1000) as u64;
-        let mut usage = Usage::default();
-        usage.wall_ms = self.started.elapsed().as_millis() as u64;
-        usage.cpu_ms = ms(used.ru_utime) + ms(used.ru_stime);
-        usage.peak_memory = (used.ru_maxrss as u64) << 10;
+        let usage = Usage {
+            wall_ms: self.started.elapsed().as_millis() as u64,
+            cpu_ms: ms(used.ru_utime) + ms(used.ru_stime),
+            peak_memory: (used.ru_maxrss as u64) << 10,
+        };
         Exit {
             status: init::shell_status(status),
             usage,

@@ -13,7 +13,7 @@ use rstore_core::IoContext;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::log::tail;
+use crate::execute::log::tail;
 
 /// How a script says that it compiled its program, and had no GPU to run it on.
 const ONLY_COMPILED: i32 = 77;

@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use rstore_core::{IoContext, Manifest, StoreName};
 use serde_json::json;
 
-use crate::context::Context;
 use crate::error::{CommandError, Result};
 use crate::output::{print, print_json};
+use crate::settings::context::Context;
 
 /// Copy a file or a tree into the store, and print its path
 #[derive(clap::Args)]

@@ -6,15 +6,15 @@ use rstore_builder::site::{Apply, Change, Order, SiteFile};
 use serde_json::json;
 
 use super::gc::site_policy;
-use crate::building::{BuildFlags, Building};
-use crate::caches::note;
-use crate::context::{Context, variable};
+use crate::args::building::{BuildFlags, Building};
+use crate::args::caches::note;
+use crate::args::modules::announce;
+use crate::args::slurm::SbatchFlag;
+use crate::args::target::Targets;
+use crate::args::testing::stopper;
 use crate::error::{CommandError, Result};
-use crate::modules::announce;
 use crate::output::{command_typed, duration, print, print_json, say};
-use crate::slurm::SbatchFlag;
-use crate::target::Targets;
-use crate::testing::stopper;
+use crate::settings::context::{Context, variable};
 
 /// The status of `--check` when there is something to do. 1 and 2 mean that it could not tell.
 const DRIFTED: u8 = 3;

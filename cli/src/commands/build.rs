@@ -5,13 +5,13 @@ use rstore_builder::{Action, Task};
 use rstore_core::{ObjectId, StoreName};
 use serde_json::{Value, json};
 
-use crate::building::{BuildFlags, Building};
-use crate::context::Context;
+use crate::args::building::{BuildFlags, Building};
+use crate::args::slurm::SbatchFlag;
+use crate::args::target::{TargetKind, Targets};
 use crate::error::{CommandError, Result};
-use crate::forecast;
+use crate::output::forecast;
 use crate::output::{print, print_json, say};
-use crate::slurm::SbatchFlag;
-use crate::target::{TargetKind, Targets};
+use crate::settings::context::Context;
 
 /// Build targets into the store, and print their paths
 #[derive(clap::Args)]

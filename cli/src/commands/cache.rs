@@ -4,10 +4,10 @@ use rstore_core::cache::Holdings;
 use rstore_core::{Address, ObjectId};
 use serde_json::json;
 
-use crate::caches::{object_in_any_store, open_cache};
-use crate::context::Context;
+use crate::args::caches::{object_in_any_store, open_cache};
 use crate::error::Result;
 use crate::output::{date, joined, print, print_json, print_table, say, size};
+use crate::settings::context::Context;
 
 /// Look after a cache
 #[derive(clap::Args)]

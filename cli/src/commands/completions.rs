@@ -2,9 +2,9 @@ use std::io::Write;
 
 use clap::CommandFactory;
 
-use crate::context::Context;
 use crate::error::Result;
 use crate::output::output_failed;
+use crate::settings::context::Context;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]

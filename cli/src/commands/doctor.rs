@@ -4,9 +4,9 @@ use rstore_builder::host::Examination;
 use rstore_core::StoreName;
 use serde_json::json;
 
-use crate::context::Context;
 use crate::error::{CommandError, Result};
 use crate::output::{print, print_json};
+use crate::settings::context::Context;
 
 /// Examine this shell and machine, or a program, and say how to mend what is wrong
 #[derive(clap::Args)]

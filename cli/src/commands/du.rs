@@ -2,9 +2,9 @@ use rstore_core::Share;
 use serde_json::json;
 
 use super::gc::site_policy;
-use crate::context::Context;
 use crate::error::Result;
 use crate::output::{print_json, print_table, size};
+use crate::settings::context::Context;
 
 /// Say how much each profile and each generation alone keeps alive
 #[derive(clap::Args)]

@@ -1,10 +1,10 @@
 use rstore_core::{Environment, Setting, keeps_empty_entry};
 use serde_json::{Map, Value, json};
 
-use crate::context::Context;
 use crate::environment::ProfileFlag;
 use crate::error::Result;
 use crate::output::{print, print_json};
+use crate::settings::context::Context;
 
 /// Print shell lines that activate a profile: eval "$(rstore env)"
 #[derive(clap::Args)]

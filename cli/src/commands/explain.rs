@@ -1,11 +1,11 @@
 use rstore_builder::Builder;
 use serde_json::json;
 
-use crate::caches::CacheFlags;
-use crate::context::Context;
+use crate::args::caches::CacheFlags;
+use crate::args::target::Targets;
 use crate::error::Result;
 use crate::output::{print, print_json};
-use crate::target::Targets;
+use crate::settings::context::Context;
 
 /// Say what differs from the last build, and so what will be rebuilt
 #[derive(clap::Args)]

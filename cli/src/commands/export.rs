@@ -5,9 +5,9 @@ use rstore_core::{Image, ObjectId};
 use serde_json::json;
 
 use super::push::Tops;
-use crate::context::Context;
 use crate::error::{CommandError, Result};
 use crate::output::{print, print_json, say};
+use crate::settings::context::Context;
 
 /// Build targets, and write their closures as a signed archive or as an image
 #[derive(clap::Args)]

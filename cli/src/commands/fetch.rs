@@ -2,11 +2,11 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::building::{BuildFlags, Building};
-use crate::context::Context;
+use crate::args::building::{BuildFlags, Building};
+use crate::args::target::Targets;
 use crate::error::Result;
 use crate::output::{print, print_json, say};
-use crate::target::Targets;
+use crate::settings::context::Context;
 
 /// Gather every download that targets need, for `build --offline --mirror DIR`
 #[derive(clap::Args)]

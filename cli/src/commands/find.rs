@@ -2,10 +2,10 @@ use rstore_builder::site::{Hit, Sought, search};
 use serde_json::json;
 
 use super::rollout::FleetFlags;
-use crate::caches::note;
-use crate::context::Context;
+use crate::args::caches::note;
 use crate::error::{CommandError, Result};
 use crate::output::{joined, print_json, print_table, say};
+use crate::settings::context::Context;
 
 /// Say which modules, profiles and nodes have a package, a version or a patch
 #[derive(clap::Args)]

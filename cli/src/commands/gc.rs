@@ -5,10 +5,10 @@ use rstore_builder::slurm;
 use rstore_core::{Policy, Store};
 use serde_json::{Value, json};
 
-use crate::context::Context;
+use crate::args::target::Targets;
 use crate::error::Result;
 use crate::output::{joined, print, print_json, say, size};
-use crate::target::Targets;
+use crate::settings::context::Context;
 
 /// Remove what no root keeps
 #[derive(clap::Args)]

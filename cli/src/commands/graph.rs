@@ -4,11 +4,11 @@ use rstore_builder::{Builder, Status};
 use rstore_core::DerivationHash;
 use serde_json::json;
 
-use crate::caches::CacheFlags;
-use crate::context::Context;
+use crate::args::caches::CacheFlags;
+use crate::args::target::Targets;
 use crate::error::Result;
 use crate::output::{print, print_json};
-use crate::target::Targets;
+use crate::settings::context::Context;
 
 /// Print what a target is built from, and what is left to do
 #[derive(clap::Args)]

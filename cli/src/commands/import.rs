@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use crate::caches::TrustFlags;
-use crate::context::Context;
+use crate::args::caches::TrustFlags;
 use crate::error::Result;
 use crate::output::print_paths;
+use crate::settings::context::Context;
 
 /// Read a file that `export` wrote, and print the paths of its targets
 #[derive(clap::Args)]

@@ -6,10 +6,10 @@ use rstore_core::{ObjectId, Provenance};
 use rstore_derivations::ExternalRecord;
 use serde_json::json;
 
-use crate::context::Context;
+use crate::args::target::Targets;
 use crate::error::Result;
 use crate::output::{date, duration, joined, print, print_json, print_table, size};
-use crate::target::Targets;
+use crate::settings::context::Context;
 
 /// Print an object's references, closure, sizes and provenance
 #[derive(clap::Args)]

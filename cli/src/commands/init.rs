@@ -5,9 +5,9 @@ use rstore_core::{Member, ObjectId, Recipe, Store, StoreName, disk};
 use rstore_derivations::{Origin, Project, ROCM, Recipes};
 use serde_json::json;
 
-use crate::context::Context;
 use crate::error::{CommandError, Result};
 use crate::output::{joined, print, print_json, quoted, say};
+use crate::settings::context::Context;
 
 const TEMPLATE: &str = include_str!("init.star");
 const VENDOR_TEMPLATE: &str = include_str!("init_vendor.star");
@@ -122,7 +122,10 @@ pub fn run(context: &Context, args: Args) -> Result {
 
 fn from_store(context: &Context, dir: &Path) -> Result {
     let adopted = rstore_builder::site::adopt(&context.existing_store()?, dir)?;
-    adopted.notes.into_iter().for_each(crate::caches::note);
+    adopted
+        .notes
+        .into_iter()
+        .for_each(crate::args::caches::note);
     if context.json {
         return print_json(&json!({"path": adopted.file.to_string_lossy()}));
     }

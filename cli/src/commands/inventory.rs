@@ -1,9 +1,9 @@
 use rstore_builder::site::{self, Deployed, Inventory, ListedObject};
 use serde_json::json;
 
-use crate::context::Context;
 use crate::error::Result;
 use crate::output::{joined, print, print_json, print_table, size};
+use crate::settings::context::Context;
 
 /// List the store's profiles and published modules
 #[derive(clap::Args)]

@@ -5,9 +5,9 @@ use rstore_builder::slurm::Job;
 use rstore_core::{DerivationHash, IoContext, StoreName};
 use signal_hook::consts::SIGUSR1;
 
-use crate::building::{BuildFlags, stop_on_signals};
-use crate::context::Context;
+use crate::args::building::{BuildFlags, stop_on_signals};
 use crate::error::Result;
+use crate::settings::context::Context;
 
 /// Do one job of `build --slurm`
 #[derive(clap::Args)]

@@ -4,9 +4,9 @@ use rstore_core::cache::SecretKey;
 use rstore_core::{StoreName, disk};
 use serde_json::json;
 
-use crate::context::Context;
 use crate::error::Result;
 use crate::output::{print, print_json};
+use crate::settings::context::Context;
 
 /// Make keys that sign caches and archives
 #[derive(clap::Args)]

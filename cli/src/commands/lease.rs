@@ -4,10 +4,10 @@ use rstore_builder::slurm;
 use rstore_core::{Claim, SlurmJob};
 use serde_json::json;
 
-use crate::context::Context;
 use crate::environment::{ProfileFlag, loaded_generation};
 use crate::error::{CommandError, Result};
 use crate::output::{date, print, print_json, say};
+use crate::settings::context::Context;
 
 /// Hold a generation for work on other hosts. Any user may
 #[derive(clap::Args)]

@@ -1,10 +1,10 @@
 use rstore_derivations::Recipes;
 use serde_json::{Value, json};
 
-use crate::context::Context;
+use crate::args::target::{folder, nearest, read_recipes};
 use crate::error::Result;
 use crate::output::{print, print_json, print_table};
-use crate::target::{folder, nearest, read_recipes};
+use crate::settings::context::Context;
 
 const WRITING: &str = r#"A recipe file is Starlark, and defines `packages`:
 

@@ -5,12 +5,12 @@ use rstore_core::{IoContext, Store, StoreName};
 use rstore_derivations::{Project, Recipes, Revision, Upstream};
 use serde_json::{Value, json};
 
-use crate::building::BuildFlags;
-use crate::context::Context;
+use crate::args::building::BuildFlags;
+use crate::args::target::{folder, say_notes};
 use crate::error::{CommandError, Result};
+use crate::output::progress::Display;
 use crate::output::{joined, print, print_json, say};
-use crate::progress::Display;
-use crate::target::{folder, say_notes};
+use crate::settings::context::Context;
 
 /// Pin what a folder's recipes leave open: collections, hashes of downloads, and packages
 #[derive(clap::Args)]
@@ -141,7 +141,7 @@ fn forecast(
     if !context.json {
         if !names.is_empty() {
             say(format!("this changes {}", joined(&names, ", ")));
-            crate::forecast::print(&after.graph, &tasks)?;
+            crate::output::forecast::print(&after.graph, &tasks)?;
         }
         if !rebuilds.unused.is_empty() {
             let unused = joined(&rebuilds.unused, ", ");
@@ -157,6 +157,6 @@ fn forecast(
         "changed": names,
         "unused": rebuilds.unused,
         "built": Vec::from_iter(builds.map(|task| &after.graph[task.drv].name)),
-        "estimated_seconds": crate::forecast::total(&tasks).as_secs_f64(),
+        "estimated_seconds": crate::output::forecast::total(&tasks).as_secs_f64(),
     }))
 }

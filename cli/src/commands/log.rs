@@ -6,10 +6,10 @@ use rstore_builder::Builder;
 use rstore_core::{IoContext, Store, StoreName, disk};
 use serde_json::json;
 
-use crate::context::Context;
+use crate::args::target::{TargetKind, Targets};
 use crate::error::{CommandError, Result};
 use crate::output::{output_failed, print_json, say};
-use crate::target::{TargetKind, Targets};
+use crate::settings::context::Context;
 
 /// Print the log of a target's build and checks, failed or not
 #[derive(clap::Args)]

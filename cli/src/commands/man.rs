@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 use rstore_core::{IoContext, disk};
 
-use crate::context::Context;
 use crate::error::Result;
+use crate::settings::context::Context;
 
 /// Write a man page for each command
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! One module for each command.
 
-use crate::context::Context;
 use crate::error::Result;
+use crate::settings::context::Context;
 
 macro_rules! commands {
     ($($variant:ident => $module:ident,)*) => {

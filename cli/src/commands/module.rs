@@ -4,11 +4,11 @@ use rstore_core::modules::{self, DefaultVersion, Format, Request, spack_packages
 use rstore_core::{IoContext, Store, StoreName, is_variable_name};
 use serde_json::json;
 
-use crate::context::Context;
+use crate::args::modules::announce;
 use crate::environment::ProfileFlag;
 use crate::error::Result;
-use crate::modules::announce;
 use crate::output::{print, print_json, say};
+use crate::settings::context::Context;
 
 /// Publish a profile as a module, which then follows its switches
 #[derive(clap::Args)]

@@ -6,12 +6,12 @@ use rstore_core::{ObjectId, StoreName};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::caches::CacheFlags;
-use crate::context::Context;
+use crate::args::caches::CacheFlags;
+use crate::args::testing::TestFlags;
 use crate::error::Result;
+use crate::output::progress::Display;
 use crate::output::{command_typed, print};
-use crate::progress::Display;
-use crate::testing::TestFlags;
+use crate::settings::context::Context;
 
 /// Do what `rollout` or `test` asks of one node
 #[derive(clap::Args)]
@@ -71,7 +71,7 @@ pub fn run(context: &Context, args: Args) -> Result {
     let node = Follower {
         store,
         command: command_typed(),
-        announce: crate::modules::announce,
+        announce: crate::args::modules::announce,
         listener: &|event: Event<'_>| display.show(event),
     };
     let plain = |Step {

@@ -1,9 +1,9 @@
 use rstore_core::Claim;
 
-use crate::context::Context;
+use crate::args::target::Targets;
 use crate::error::Result;
 use crate::output::print_paths;
-use crate::target::Targets;
+use crate::settings::context::Context;
 
 /// Keep built targets from garbage collection
 #[derive(clap::Args)]

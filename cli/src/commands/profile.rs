@@ -3,13 +3,13 @@ use std::collections::BTreeSet;
 use rstore_core::{Generation, LockedProfile, Member, Profile, Store, StoreName};
 use serde_json::{Value, json};
 
-use crate::building::{BuildFlags, Building};
-use crate::context::Context;
+use crate::args::building::{BuildFlags, Building};
+use crate::args::target::Targets;
 use crate::environment::ProfileFlag;
 use crate::error::Result;
-use crate::kept_options;
 use crate::output::{command_typed, date, joined, print, print_json, print_table, say};
-use crate::target::Targets;
+use crate::settings::context::Context;
+use crate::settings::kept_options;
 
 /// Change or inspect a profile: one prefix of packages, in numbered generations
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             profile.name(),
             generation.number
         ));
-        crate::modules::follow(&store, &profile)?;
+        crate::args::modules::follow(&store, &profile)?;
         match context.json {
             true => print_json(&document(&store, &generation, generation.number)),
             false => print(store.path(&generation.object).display()),

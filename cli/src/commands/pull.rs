@@ -5,11 +5,11 @@ use rstore_core::ObjectId;
 use rstore_derivations::Graph;
 use serde_json::json;
 
-use crate::caches::{CacheFlags, object_in_any_store};
-use crate::context::Context;
+use crate::args::caches::{CacheFlags, object_in_any_store};
 use crate::error::{CommandError, Result};
+use crate::output::progress::Display;
 use crate::output::{print_json, print_paths, say, size};
-use crate::progress::Display;
+use crate::settings::context::Context;
 
 /// Take objects and their closures from a cache, and print their paths
 #[derive(clap::Args)]

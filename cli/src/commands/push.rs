@@ -4,12 +4,12 @@ use rstore_core::cache::{SecretKey, Top};
 use rstore_core::{Address, Store};
 use serde_json::json;
 
-use crate::building::{BuildFlags, Building};
-use crate::caches::open_cache;
-use crate::context::Context;
+use crate::args::building::{BuildFlags, Building};
+use crate::args::caches::open_cache;
+use crate::args::target::Targets;
 use crate::error::Result;
 use crate::output::{print_json, print_paths, say, size};
-use crate::target::Targets;
+use crate::settings::context::Context;
 
 /// Build targets, and send their closures to a cache
 #[derive(clap::Args)]

@@ -6,11 +6,11 @@ use rstore_core::cache::{Release, SecretKey};
 use rstore_core::{Address, StoreName};
 use serde_json::json;
 
-use crate::caches::{CacheFlags, note, open_cache};
-use crate::context::Context;
+use crate::args::caches::{CacheFlags, note, open_cache};
 use crate::environment::ProfileFlag;
 use crate::error::{CommandError, Result};
 use crate::output::{date, joined, print, print_json, print_table};
+use crate::settings::context::Context;
 
 /// Publish a profile's generation for nodes to follow
 #[derive(clap::Args)]

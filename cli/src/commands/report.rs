@@ -3,12 +3,12 @@ use rstore_builder::{Builder, host};
 use rstore_core::StoreName;
 use serde_json::json;
 
-use crate::context::Context;
+use crate::args::slurm::SbatchFlag;
+use crate::args::target::Targets;
+use crate::args::testing::{TestFlags, rows};
 use crate::error::Result;
 use crate::output::{duration, joined, print, print_json};
-use crate::slurm::SbatchFlag;
-use crate::target::Targets;
-use crate::testing::{TestFlags, rows};
+use crate::settings::context::Context;
 
 /// Write a Markdown report of how builds and tests went. It builds nothing
 #[derive(clap::Args)]

@@ -7,13 +7,13 @@ use rstore_builder::fleet::{self, Access, Place, Rollout, Survey, Switched};
 use rstore_core::StoreName;
 use serde_json::{Value, json};
 
-use crate::caches::CacheFlags;
-use crate::context::Context;
+use crate::args::caches::CacheFlags;
+use crate::args::slurm::SbatchFlag;
+use crate::args::testing::TestFlags;
 use crate::error::{CommandError, Result};
+use crate::output::progress::Display;
 use crate::output::{print_json, print_table};
-use crate::progress::Display;
-use crate::slurm::SbatchFlag;
-use crate::testing::TestFlags;
+use crate::settings::context::Context;
 
 /// Bring nodes' own stores to a release: all of them, or none
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@ use rstore_core::Root;
 use serde_json::{Value, json};
 
 use super::gc::site_policy;
-use crate::context::Context;
 use crate::error::{CommandError, Result};
 use crate::output::{date, print_json, print_table};
+use crate::settings::context::Context;
 
 /// List everyone's roots, or drop some
 #[derive(clap::Args)]

@@ -4,9 +4,9 @@ use std::process::Command;
 
 use rstore_core::Environment;
 
-use crate::context::Context;
 use crate::environment::ProfileFlag;
 use crate::error::{CommandError, Result};
+use crate::settings::context::Context;
 
 /// Run one command inside a profile
 #[derive(clap::Args)]

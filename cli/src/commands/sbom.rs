@@ -2,10 +2,10 @@ use rstore_builder::site::{Contents, Inventory};
 use rstore_core::StoreName;
 
 use super::find::say_has_no_recipe;
-use crate::context::Context;
+use crate::args::target::{TargetKind, Targets};
 use crate::error::Result;
 use crate::output::print_json;
-use crate::target::{TargetKind, Targets};
+use crate::settings::context::Context;
 
 /// Print what a package, a profile or a module is made from, as CycloneDX JSON. Nothing is built
 #[derive(clap::Args)]

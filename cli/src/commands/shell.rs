@@ -1,7 +1,7 @@
-use crate::building::{BuildFlags, Building};
-use crate::context::Context;
+use crate::args::building::{BuildFlags, Building};
+use crate::args::target::Targets;
 use crate::error::{CommandError, Result};
-use crate::target::Targets;
+use crate::settings::context::Context;
 
 /// Open a shell in the sandbox of a build, or of one of its checks
 #[derive(clap::Args)]

@@ -2,10 +2,10 @@ use rstore_core::DerivationHash;
 use rstore_derivations::{Help, Project};
 use serde_json::{Value, json};
 
-use crate::context::Context;
+use crate::args::target::{Targets, nearest};
 use crate::error::Result;
 use crate::output::{joined, print, print_json, print_table};
-use crate::target::{Targets, nearest};
+use crate::settings::context::Context;
 
 const EXAMPLES: &str = "Examples:
   rstore show .#mylib              the scripts and inputs of a package of ./rstore.star

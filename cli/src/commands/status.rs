@@ -1,10 +1,10 @@
 use rstore_builder::slurm::{Ending, JobState, Submission};
 use serde_json::{Value, json};
 
-use crate::context::Context;
 use crate::error::{Result, fail_with};
+use crate::output::progress::Display;
 use crate::output::{date, joined, print, print_json, print_table, say};
-use crate::progress::Display;
+use crate::settings::context::Context;
 
 /// Show the jobs of the last `build --slurm`. The status is 1 if one has failed
 #[derive(clap::Args)]

@@ -3,12 +3,12 @@ use rstore_builder::{Event, slurm};
 use rstore_core::StoreName;
 use serde_json::json;
 
-use crate::caches::CacheFlags;
-use crate::context::Context;
+use crate::args::caches::CacheFlags;
+use crate::args::testing::TestFlags;
 use crate::error::Result;
+use crate::output::progress::Display;
 use crate::output::{command_typed, print, print_json};
-use crate::progress::Display;
-use crate::testing::TestFlags;
+use crate::settings::context::Context;
 
 /// Bring this node to the latest release of a name
 #[derive(clap::Args)]
@@ -61,7 +61,7 @@ fn sync(context: &Context, args: Args) -> Result {
     } = sync.run(&Follower {
         store,
         command: command_typed(),
-        announce: crate::modules::announce,
+        announce: crate::args::modules::announce,
         listener: &|event: Event<'_>| display.show(event),
     })?;
     let path = store.path(&generation.object);

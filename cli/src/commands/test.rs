@@ -1,11 +1,11 @@
 use serde_json::json;
 
-use crate::context::Context;
+use crate::args::slurm::SbatchFlag;
+use crate::args::testing::{TestFlags, rows};
 use crate::environment::ProfileFlag;
 use crate::error::{CommandError, Result};
 use crate::output::{print_json, print_table, say};
-use crate::slurm::SbatchFlag;
-use crate::testing::{TestFlags, rows};
+use crate::settings::context::Context;
 
 /// Try a profile outside the sandbox: here, or with --sbatch in a job
 #[derive(clap::Args)]

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use rstore_core::{IoContext, Standing, Store, disk};
 use serde_json::json;
 
-use crate::building::UNLEASED;
-use crate::context::Context;
+use crate::args::building::UNLEASED;
 use crate::error::{CommandError, Result};
 use crate::output::{print_json, print_paths, print_table, say};
+use crate::settings::context::Context;
 
 /// List what this store borrows from its upstream, and lease what is not yet leased
 #[derive(clap::Args)]

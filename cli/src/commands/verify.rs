@@ -1,12 +1,12 @@
 use rstore_core::Damage;
 use serde_json::{Value, json};
 
-use crate::building::{BuildFlags, Building};
-use crate::caches::CacheFlags;
-use crate::context::Context;
+use crate::args::building::{BuildFlags, Building};
+use crate::args::caches::CacheFlags;
+use crate::args::target::{TargetKind, Targets};
 use crate::error::{CommandError, Result};
 use crate::output::{print, print_json, say};
-use crate::target::{TargetKind, Targets};
+use crate::settings::context::Context;
 
 /// Rehash objects, and name each damaged file
 #[derive(clap::Args)]

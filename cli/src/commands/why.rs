@@ -3,10 +3,10 @@ use std::collections::BTreeSet;
 use rstore_core::ObjectId;
 use serde_json::json;
 
-use crate::context::Context;
+use crate::args::target::Targets;
 use crate::error::{CommandError, Result};
 use crate::output::{joined, print, print_json};
-use crate::target::Targets;
+use crate::settings::context::Context;
 
 const FILES_SHOWN: usize = 3;
 

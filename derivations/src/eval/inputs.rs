@@ -17,7 +17,7 @@ use super::evaluation::Evaluation;
 use super::handle::Handle;
 use super::recipe_file::RecipeFile;
 use super::report::place;
-use crate::source::is_clutter;
+use crate::model::source::is_clutter;
 use crate::{
     CondaLock, Derivation, Download, Kind, LockRequest, RepositoryRequest, Revision, Source,
     Upstream, locks,

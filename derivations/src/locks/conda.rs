@@ -22,7 +22,6 @@ pub struct CondaLock {
 }
 
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct CondaPackage {
     /// Its path in the channel.
     pub file: String,
@@ -33,7 +32,6 @@ pub struct CondaPackage {
 
 /// A lock file that a recipe in a folder asks for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub struct LockRequest {
     pub path: PathBuf,
     pub specs: Vec<String>,

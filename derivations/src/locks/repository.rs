@@ -7,8 +7,9 @@ use anyhow::{Context, bail};
 use rstore_core::{ContentHash, StoreName};
 use serde::{Deserialize, Serialize};
 
+use crate::gfx::table;
 use crate::secrets::public_url;
-use crate::{Derivation, Download, Kind, Sha256, gfx_table};
+use crate::{Derivation, Download, Kind, Sha256};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Repository {
@@ -90,7 +91,7 @@ impl RepositoryRequest {
 
     /// For every processor, so that a new GPU needs no new lock.
     pub fn kernel_packages(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
-        gfx_table::processors().map(|(processor, _)| {
+        table::processors().map(|(processor, _)| {
             let names = self.per_gfx.iter();
             let names = names.map(|name| name.replace("{gfx}", processor));
             (processor, names.collect())

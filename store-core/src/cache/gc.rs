@@ -12,7 +12,6 @@ use super::{Cache, Release, Stored};
 use crate::{Error, ObjectId, Result};
 
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Retired {
     pub objects: Vec<ObjectId>,
     pub bytes: u64,

@@ -7,7 +7,7 @@ use std::path::Path;
 use data_encoding::HEXLOWER_PERMISSIVE as HEX;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 
-use crate::secret::LABEL as SECRET;
+use crate::secrets::key::LABEL as SECRET;
 use crate::{Error, IoContext, Result, StoreName, disk};
 
 const PUBLIC: &str = "rstore-public-key";

@@ -8,9 +8,9 @@ use fastcdc::v2020::FastCDC;
 use serde::{Deserialize, Serialize};
 
 use super::signed::Offer;
-use crate::hash::Digest;
-use crate::manifest::File;
-use crate::relocate::Form;
+use crate::id::hash::Digest;
+use crate::object::manifest::File;
+use crate::object::relocate::Form;
 use crate::{IoContext, Manifest, ObjectId, ObjectRecord, Result, Store, TreePath, cbor};
 
 /// Smaller chunks compress worse, and larger ones are less often shared.

@@ -11,7 +11,7 @@ use zstd::zstd_safe::{CCtx, compress_bound, get_error_name};
 use super::Cache;
 use super::listing::Chunk;
 use super::signed::pack_file;
-use crate::hash::Digest;
+use crate::id::hash::Digest;
 use crate::{IoContext, Manifest, ObjectId, Result, Store};
 
 /// A pack is closed at this size, so that a dropped connection costs little.

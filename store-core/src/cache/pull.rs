@@ -12,11 +12,13 @@ use super::Cache;
 use super::listing::{Chunk, Listing, distinct_files};
 use super::signed::{Offer, object_file};
 use super::spool::Spool;
-use crate::content::Content;
-use crate::hash::Digest;
-use crate::manifest::File;
-use crate::relocate::Form;
-use crate::{ObjectId, ObjectRecord, Realisation, Result, Store, index, verify};
+use crate::id::hash::Digest;
+use crate::object::content::Content;
+use crate::object::index;
+use crate::object::manifest::File;
+use crate::object::relocate::Form;
+use crate::object::verify;
+use crate::{ObjectId, ObjectRecord, Realisation, Result, Store};
 
 /// An object on its way in.
 struct Incoming {

@@ -9,8 +9,8 @@ use super::pack::LEVEL;
 use super::presence::{Presence, Role};
 use super::signed::{Offer, Record, object_file, pack_file, pushed_file};
 use super::{Cache, FORMAT, SecretKey, VERSION};
-use crate::hash::Digest;
-use crate::marks::KEY as MARKS;
+use crate::id::hash::Digest;
+use crate::records::marks::KEY as MARKS;
 use crate::{DerivationHash, IoContext, ObjectId, Realisation, Result, Store, cbor};
 
 /// An object to push, as the output of one derivation or else of all that it has served.

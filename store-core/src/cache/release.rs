@@ -10,7 +10,6 @@ use crate::records::read_json;
 use crate::{Error, Generation, Member, ObjectId, Result, Store, StoreName, now};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Release {
     pub name: StoreName,
     /// It only grows, so that an old record cannot pass for a new one.
@@ -25,7 +24,6 @@ pub struct Release {
 
 /// One generation. Its object's hash covers its whole closure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Prefix {
     pub object: ObjectId,
     pub members: Vec<Member>,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::replacement::Replacements;
 use super::{Cache, PublicKey, Release, SecretKey};
-use crate::hash::Digest;
+use crate::id::hash::Digest;
 use crate::{BuildKey, CheckKey, ObjectId, ObjectRecord, Realisation, Result, StoreName, cbor};
 
 /// Far above the listing of a million files.

@@ -11,8 +11,8 @@ use rayon::prelude::*;
 use super::Cache;
 use super::listing::{Chunk, expand};
 use super::signed::pack_file;
-use crate::content::{self, Content};
-use crate::hash::Digest;
+use crate::id::hash::Digest;
+use crate::object::content::{self, Content};
 use crate::{IoContext, ObjectId, Result, Store, disk};
 
 /// Reading this much that is not wanted costs less than another request.

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{DAY, Policy, RootKind, Survey};
-use crate::clock::is_older;
 use crate::disk::{self, TEMPORARY};
-use crate::lock::{Access, Outcome};
+use crate::fs::clock::is_older;
+use crate::fs::lock::{Access, Outcome};
 use crate::{BuildKey, ObjectId, Result, Store, StoreName};
 
 /// A build refreshes its `owner` file every few seconds, and NFS may show it a minute late.

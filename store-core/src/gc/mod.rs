@@ -18,8 +18,8 @@ use std::time::Duration;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use crate::clock::is_older;
-use crate::lock::{Access, Outcome};
+use crate::fs::clock::is_older;
+use crate::fs::lock::{Access, Outcome};
 use crate::roots::COLLECTION_LOCK;
 use crate::{Error, IoContext, Lock, ObjectId, Result, SlurmJob, Store, StoreName, disk};
 pub use roots::{Root, RootKind};

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Root, RootKind};
-use crate::hash::HASH_LENGTH;
+use crate::id::hash::HASH_LENGTH;
 use crate::{ObjectId, Result, Store, disk};
 
 /// Linkers put a file's run path near its start.

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::litter::is_hex;
 use super::{DAY, Policy};
-use crate::clock::is_older;
-use crate::lock::{self, Access, Outcome};
+use crate::fs::clock::is_older;
+use crate::fs::lock::{self, Access, Outcome};
 use crate::{
     BuildKey, Claim, DerivationHash, Error, IoContext, ObjectId, Result, SlurmJob, Store, disk,
 };

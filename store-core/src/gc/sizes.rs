@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::survey::generation_name;
 use super::{Root, RootKind, Survey};
-use crate::hash::Digest;
+use crate::id::hash::Digest;
 use crate::{ObjectId, Result, Store, StoreName};
 
 #[derive(Debug, Serialize)]

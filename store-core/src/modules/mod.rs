@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::swap::{swap, until_swapped};
+use crate::fs::swap::{swap, until_swapped};
 use crate::{
     Claim, Environment, Error, Generation, IoContext, LockedProfile, Member, Profile, Result,
     Setting, Store, StoreName, disk, read_json,

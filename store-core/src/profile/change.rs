@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use super::{Generation, GivenOptions, Member, Profile, Released};
-use crate::swap::{swap, until_swapped};
+use crate::fs::swap::{swap, until_swapped};
 use crate::{IoContext, Lock, ObjectId, Result, Store, StoreName, roots};
 
 /// How many steps back a generation remembers.

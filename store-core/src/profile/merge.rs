@@ -5,8 +5,9 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use crate::manifest::Node;
-use crate::{Error, Member, MemoryTree, ObjectId, Result, Store, StoreName, TreePath, scan};
+use crate::object::manifest::Node;
+use crate::object::scan;
+use crate::{Error, Member, MemoryTree, ObjectId, Result, Store, StoreName, TreePath};
 
 pub(super) fn merge(store: &Store, members: &[Member]) -> Result<MemoryTree> {
     refuse_two_builds(store, members)?;

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Generation, LockedProfile, Profile};
 use crate::cache::{Prefix, Release};
+use crate::fs::swap::until_swapped;
 use crate::records::read_json;
-use crate::swap::until_swapped;
 use crate::{Error, ObjectId, Result, StoreName};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

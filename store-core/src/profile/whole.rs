@@ -2,7 +2,7 @@
 
 use super::{Generation, GivenOptions, LockedProfile, Member, merge};
 use crate::cache::Prefix;
-use crate::swap::until_swapped;
+use crate::fs::swap::until_swapped;
 use crate::{Error, ObjectId, Result, Store, disk, environment};
 
 impl Store {

@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use crate::lock::{self, Access};
+use crate::fs::lock::{self, Access};
 use crate::{BuildKey, Error, IoContext, Lock, ObjectId, Result, Store, StoreName, disk};
 pub use claim::{Claim, SlurmJob};
 pub use shell::Shell;

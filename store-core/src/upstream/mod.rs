@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use crate::relocate::Form;
+use crate::object::relocate::Form;
 use crate::{Error, Layout, ObjectId, Result, Store, disk};
 pub use loan::{Borrower, Loan, Standing};
 

@@ -1,0 +1,266 @@
+//! Does the work that the planner finds, in parallel.
+
+pub(crate) mod capacity;
+pub(crate) mod checks;
+pub(crate) mod log;
+pub(crate) mod phases;
+pub(crate) mod repair;
+pub(crate) mod script;
+pub(crate) mod shell;
+pub(crate) mod strict;
+pub(crate) mod whole;
+pub(crate) mod work;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::io::ErrorKind;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::Ordering;
+use std::sync::{Mutex, MutexGuard, Once, mpsc};
+
+use rstore_core::{BuildKey, CheckKey, DerivationHash, Mark, ObjectId};
+use rstore_derivations::Kind;
+
+use crate::error::{Error, Result};
+use crate::job::Job;
+use crate::plan::{Facts, Question, Walk, Work};
+use crate::{Builder, Earlier, Outcome};
+
+enum Report<'a> {
+    /// The work needs its cores no more, though it may still be waiting for the disk.
+    Idle {
+        ran_scripts: bool,
+    },
+    Finished(Box<Job<'a>>, Work, std::thread::Result<Result<bool>>),
+}
+
+/// For each job that may run, this many may be running or storing their outputs.
+const THREADS_PER_JOB: usize = 3;
+
+struct Execution<'a> {
+    builder: &'a Builder<'a>,
+    /// The builds that may have left a root to be ended.
+    unfinished: Mutex<HashSet<BuildKey>>,
+}
+
+impl Facts for Builder<'_> {
+    fn output(&self, job: &Job<'_>) -> Result<Option<ObjectId>> {
+        job.recorded_output(self.store)
+    }
+
+    fn has_passed(&self, _: &Job<'_>, check: CheckKey) -> bool {
+        self.store.has_passed(check)
+    }
+
+    fn has_object(&self, _: &Job<'_>, output: &ObjectId) -> Result<bool> {
+        Ok(self.store.hold(output)?)
+    }
+
+    fn is_disowned(&self, job: &Job<'_>, output: Option<&ObjectId>) -> Result<bool> {
+        if job.derivation.as_build().is_none() {
+            return Ok(false);
+        }
+        Ok(self.settings.replace.contains(&job.drv)
+            || match output.filter(|_| self.settings.earlier == Earlier::Discard) {
+                Some(output) => self.store.marks(output)?.contains(&Mark::Edited),
+                None => false,
+            })
+    }
+
+    fn has_caches(&self) -> bool {
+        !self.settings.caches.is_empty()
+    }
+}
+
+impl Builder<'_> {
+    /// Puts the targets into the store, whole and with their checks passed.
+    pub fn realise(&self, targets: &[DerivationHash]) -> Outcome {
+        let mut outcome = Outcome::default();
+        self.cancelled.store(false, Ordering::Relaxed);
+        let execution = Execution {
+            builder: self,
+            // A root that is missed here only lasts until it is stale.
+            unfinished: Mutex::new(self.store.unfinished_builds().unwrap_or_default()),
+        };
+        let admitted = self.graph.admit(targets).map_err(Error::from);
+        match admitted.and_then(|()| self.correct_records()) {
+            Ok(()) => execution.run(targets, &mut outcome),
+            Err(error) => outcome.errors.push(error),
+        }
+        if self.settings.stop.load(Ordering::Relaxed) {
+            outcome.errors.push(Error::Cancelled);
+        }
+        if outcome.errors.is_empty() {
+            let tops = targets.iter().map(|target| &outcome.outputs[target]);
+            outcome
+                .errors
+                .extend(self.require_whole_outputs(tops).err());
+        }
+        outcome
+    }
+
+    pub(crate) fn realise_all(
+        &self,
+        targets: &[DerivationHash],
+    ) -> Result<HashMap<DerivationHash, ObjectId>> {
+        let outcome = self.realise(targets);
+        outcome
+            .errors
+            .into_iter()
+            .next()
+            .map_or(Ok(outcome.outputs), Err)
+    }
+
+    /// True if there was anything to do.
+    fn perform(&self, job: &Job<'_>, work: &Work, idle: &dyn Fn()) -> Result<bool> {
+        let answer = match work {
+            Work::Ask(Question::Output) => self.ask_for_output(job)?,
+            Work::Ask(Question::Checks(output)) => self.ask_for_checks(job, output)?,
+            Work::Ask(Question::Object(output)) => {
+                return Ok(self.pull(output, &BTreeSet::new())?.is_some());
+            }
+            Work::Check(output, checks) => return self.check(job, output, checks),
+            Work::Make(_) => {
+                let made = self.make(job, idle)?;
+                // Here if it can be, so that the walk does not wait for the disk.
+                let build = job.derivation.as_build();
+                if build.is_some_and(|it| it.checks.is_empty())
+                    && let Some(output) = job.recorded_output(self.store)?
+                {
+                    self.record_realisation(job, &output)?;
+                }
+                return Ok(made);
+            }
+        };
+        answer.map_or(Ok(()), |answer| answer.record(self.store))?;
+        Ok(false)
+    }
+
+    fn record_realisation(&self, job: &Job<'_>, output: &ObjectId) -> rstore_core::Result<()> {
+        let is_new = !matches!(job.derivation.kind, Kind::Source(_))
+            && (self.store).record_realisation(output, &job.realisation(output))?;
+        if is_new && job.derivation.as_build().is_some() {
+            self.remember(job, output)?;
+        }
+        Ok(())
+    }
+}
+
+fn runs_scripts(job: &Job<'_>, work: &Work) -> bool {
+    job.derivation.as_build().is_some() && !matches!(work, Work::Ask(_))
+}
+
+impl Execution<'_> {
+    fn run(&self, targets: &[DerivationHash], outcome: &mut Outcome) {
+        let builder = self.builder;
+        let mut walk = Walk::new(builder.graph, targets);
+        let (sender, finished) = mpsc::channel();
+        std::thread::scope(|scope| {
+            let (mut running, mut scripts, mut threads) = (0, 0, 0);
+            loop {
+                let conclude = |job: &Job<'_>, output: &ObjectId| self.conclude(job, output);
+                for error in walk.advance(builder, &conclude, threads == 0) {
+                    self.fail(error, outcome);
+                }
+                let room = match builder.is_stopping() {
+                    true => 0,
+                    false => (builder.jobs - running)
+                        .min(builder.jobs.saturating_mul(THREADS_PER_JOB) - threads),
+                };
+                let starting: Vec<_> = walk.ready.drain(..room.min(walk.ready.len())).collect();
+                // Told first, or whichever starts a moment sooner would take every core.
+                scripts += starting
+                    .iter()
+                    .filter(|(job, work)| runs_scripts(job, work))
+                    .count();
+                builder.capacity.expect(scripts);
+                for (job, work) in starting {
+                    (running, threads) = (running + 1, threads + 1);
+                    if matches!(work, Work::Make(_)) {
+                        self.unfinished().insert(job.key);
+                    }
+                    let sender = sender.clone();
+                    scope.spawn(move || {
+                        let (once, ran_scripts) = (Once::new(), runs_scripts(&job, &work));
+                        let idle =
+                            || once.call_once(|| drop(sender.send(Report::Idle { ran_scripts })));
+                        // A panic must reach the loop, which would otherwise wait for ever.
+                        let perform = AssertUnwindSafe(|| builder.perform(&job, &work, &idle));
+                        let result = catch_unwind(perform);
+                        // After a failure is known, so that nothing starts in its place.
+                        let _ = sender.send(Report::Finished(Box::new(job), work, result));
+                        idle();
+                    });
+                }
+                if running + threads == 0 {
+                    break;
+                }
+                match finished.recv().expect("this thread holds a sender") {
+                    Report::Idle { ran_scripts } => {
+                        (running, scripts) = (running - 1, scripts - usize::from(ran_scripts));
+                    }
+                    Report::Finished(job, work, result) => {
+                        threads -= 1;
+                        match result.unwrap_or_else(|panic| resume_unwind(panic)) {
+                            Ok(did_work) => {
+                                if did_work {
+                                    outcome.note(&job, &work);
+                                }
+                                walk.unblock(job.drv);
+                            }
+                            Err(error) => self.fail(error, outcome),
+                        }
+                    }
+                }
+            }
+        });
+        outcome.outputs = walk.outputs;
+    }
+
+    fn unfinished(&self) -> MutexGuard<'_, HashSet<BuildKey>> {
+        self.unfinished.lock().expect("no holder panics")
+    }
+
+    fn conclude(&self, job: &Job<'_>, output: &ObjectId) -> Result<()> {
+        let mut recorded = self.builder.record_realisation(job, output);
+        if self.unfinished().remove(&job.key) {
+            recorded = recorded.and_then(|()| self.builder.store.end_build(job.key));
+        }
+        match recorded {
+            // A reader of a shared store may still learn that there is nothing to do.
+            Err(rstore_core::Error::Io { source, .. })
+                if matches!(
+                    source.kind(),
+                    ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem
+                ) =>
+            {
+                Ok(())
+            }
+            other => Ok(other?),
+        }
+    }
+
+    fn fail(&self, error: Error, outcome: &mut Outcome) {
+        if !self.builder.settings.keep_going {
+            // Stopping the other builds loses little, since their finished phases are kept.
+            self.builder.cancelled.store(true, Ordering::Relaxed);
+        }
+        if !matches!(error, Error::Cancelled) {
+            outcome.errors.push(error);
+        }
+    }
+}
+
+impl Outcome {
+    fn note(&mut self, job: &Job<'_>, work: &Work) {
+        let list = match work {
+            Work::Ask(_) => &mut self.fetched,
+            Work::Make(_) => &mut self.built,
+            Work::Check(..) => &mut self.checked,
+        };
+        list.extend(
+            job.derivation
+                .as_build()
+                .map(|_| job.derivation.name.clone()),
+        );
+    }
+}

@@ -1,0 +1,214 @@
+//! Runs one phase or check: what its sandbox holds, and watching it to its end.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use rstore_core::{IoContext, ObjectId, Usage};
+use rstore_derivations::{Build, Conventions};
+
+use crate::error::{Error, Result};
+use crate::event::Task;
+use crate::execute::capacity::{Jobserver, Share};
+use crate::execute::log::{Log, MAX_OUTPUT};
+use crate::execute::work::WorkDir;
+use crate::host::memory::Kills;
+use crate::job::Job;
+use crate::sandbox::{Mount, Request, Sandbox};
+use crate::{Builder, Failure};
+
+const SCRIPT: &str = "/etc/rstore/script";
+const POLL_MS: u16 = 250;
+const KILLED_BY_SIGPIPE: i32 = 141;
+
+const CONSTANT_VARIABLES: [(&str, &str); 7] = [
+    ("HOME", "/build"),
+    ("LC_ALL", "C"),
+    ("PATH", "/path-not-set"),
+    // 1980, the earliest time that a zip file can hold.
+    ("SOURCE_DATE_EPOCH", "315532800"),
+    ("TMPDIR", "/tmp"),
+    ("TZ", "UTC"),
+    ("USER", "builder"),
+];
+
+pub(crate) struct Script<'a> {
+    pub name: &'a str,
+    pub text: &'a str,
+    pub conventions: Conventions,
+    pub is_check: bool,
+}
+
+impl Script<'_> {
+    fn kind(&self) -> &'static str {
+        if self.is_check { "check" } else { "phase" }
+    }
+
+    /// What its shell is given.
+    pub fn to_run(&self, job: &Job<'_>) -> Result<String> {
+        crate::execute::strict::script(self.text, self.conventions, self.is_check).map_err(|line| {
+            Error::Unreadable {
+                name: job.derivation.name.clone(),
+                step: format!("{} `{}`", self.kind(), self.name),
+                line,
+            }
+        })
+    }
+}
+
+/// Where a derivation's scripts run, one after another.
+pub(crate) struct Runner<'a> {
+    pub builder: &'a Builder<'a>,
+    pub job: &'a Job<'a>,
+    pub task: &'a Task<'a>,
+    pub work: &'a WorkDir,
+    pub request: Request,
+    pub share: Share<'a>,
+    pub log: Log,
+    /// Of every script so far, failed ones too.
+    pub usage: Usage,
+}
+
+impl Builder<'_> {
+    /// A sandbox that holds `visible` and a work directory, and as yet no `$out`.
+    pub(crate) fn sandbox_request(
+        &self,
+        job: &Job<'_>,
+        build: &Build,
+        visible: &BTreeSet<ObjectId>,
+        work: &WorkDir,
+    ) -> Result<Request> {
+        let shell = build.shell.render(&job.path_of());
+        let constants = CONSTANT_VARIABLES.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let mut request = Request {
+            mount_point: work.mount_point(),
+            links: shell.links,
+            argv: vec![shell.program.clone()],
+            env: constants.into_iter().chain(shell.env).collect(),
+            directory: "/build".to_owned(),
+            socket_filter: self.settings.socket_filter,
+            ..Request::default()
+        };
+        request.links.insert("/bin/sh".to_owned(), shell.program);
+        request.set("CCACHE_DISABLE", "1");
+        request.share(work.build(), "/build");
+        request.share(work.tmp(), "/tmp");
+        for id in visible {
+            request.mounts.push(Mount {
+                outside: self.store.logical_tree(id)?,
+                inside: id.logical_path(),
+                writable: false,
+            });
+        }
+        self.mount_externals(job, &mut request)?;
+        Ok(request)
+    }
+}
+
+impl Request {
+    pub fn set(&mut self, variable: &str, value: impl ToString) {
+        self.env.insert(variable.to_owned(), value.to_string());
+    }
+
+    pub fn share(&mut self, outside: std::path::PathBuf, inside: &str) {
+        self.mounts.push(Mount {
+            outside,
+            inside: inside.to_owned(),
+            writable: true,
+        });
+    }
+
+    /// Gives the sandbox its cores, both as a number and as tokens.
+    pub fn grant(&mut self, cores: usize, work: &WorkDir) -> Result<Jobserver> {
+        let jobserver = Jobserver::create(&work.jobserver(), cores)?;
+        self.set("cores", cores);
+        self.share(work.jobserver(), "/dev/jobserver");
+        Ok(jobserver)
+    }
+}
+
+impl Runner<'_> {
+    pub fn run(&mut self, script: &Script<'_>) -> Result<()> {
+        let cores = self.share.acquire(|| self.builder.is_stopping());
+        let cores = cores.ok_or(Error::Cancelled)?;
+        self.task.step(script.name);
+        let kind = script.kind();
+        self.log.begin_step(&format!("{kind} {}", script.name))?;
+
+        let mut request = self.request.clone();
+        // A file, since the kernel limits one argument to 128 KiB.
+        request
+            .files
+            .insert(SCRIPT.to_owned(), script.to_run(self.job)?);
+        request.argv.extend(["-e".to_owned(), SCRIPT.to_owned()]);
+        let mut jobserver = request.grant(cores, self.work)?;
+
+        let kills = Kills::from_now();
+        let (mut sandbox, mut output) = Sandbox::start(&request)?;
+        let mut buffer = vec![0; 64 << 10];
+        let (mut cancelled, mut starved, mut looked) = (false, false, Instant::now());
+        while self.log.step_size <= MAX_OUTPUT && !cancelled && !starved {
+            if poll(
+                &mut [PollFd::new(output.as_fd(), PollFlags::POLLIN)],
+                POLL_MS,
+            )
+            .is_ok_and(|n| n > 0)
+            {
+                let count = output.read(&mut buffer).doing("collect", &self.log.path)?;
+                if let Some(progress) = self.log.take(&buffer[..count])? {
+                    self.task.progress(progress);
+                }
+                if count == 0 {
+                    break;
+                }
+            }
+            if looked.elapsed() >= Duration::from_millis(POLL_MS.into()) {
+                looked = Instant::now();
+                self.share.adjust(&mut jobserver);
+                // Its parent may wait for it for ever, or carry on without its work.
+                starved = kills.any_in_own_group();
+            }
+            cancelled = self.builder.is_stopping();
+        }
+        let flooded = self.log.step_size > MAX_OUTPUT;
+        if flooded || cancelled || starved {
+            sandbox.kill();
+        }
+        let exit = sandbox.wait();
+        self.usage += exit.usage;
+        self.share.release();
+        (self.builder).require_same_externals(self.job, &self.request)?;
+        if exit.status == 0 && !kills.any_in_own_group() {
+            return Ok(());
+        }
+        if cancelled {
+            return Err(Error::Cancelled);
+        }
+
+        let out_of_memory = kills.any();
+        let mut cause = format!("failed with status {}", exit.status);
+        if flooded {
+            cause = format!("was stopped for printing over {} GiB", MAX_OUTPUT >> 30);
+        } else if starved || exit.status == 0 {
+            cause = "was stopped, since the kernel killed a process for want of memory".to_owned();
+        } else if out_of_memory {
+            cause.push_str(", and the kernel killed a process for want of memory while it ran");
+        } else if exit.status == KILLED_BY_SIGPIPE {
+            cause.push_str(": a pipe's reader left before its writer had finished");
+        }
+        self.log
+            .remark(&format!("{kind} {} {cause}", script.name))?;
+        Err(Error::Script(Box::new(Failure {
+            drv: self.job.drv,
+            name: self.job.derivation.name.clone(),
+            step: script.name.to_owned(),
+            is_check: script.is_check,
+            cause,
+            out_of_memory,
+            excerpt: self.log.excerpt(),
+            log: self.log.path.clone(),
+        })))
+    }
+}

@@ -1,0 +1,9 @@
+//! Arguments that several commands share, and the requests that they become.
+
+pub mod building;
+pub mod caches;
+pub mod jobs;
+pub mod modules;
+pub mod slurm;
+pub mod target;
+pub mod testing;
