@@ -163,15 +163,18 @@ impl Context {
 
     /// The site's settings, before any flag of one command.
     pub fn settings(&self) -> Settings {
-        let mut settings = Settings::default();
-        settings.jobs = self.config.jobs;
-        settings.cores = self.config.cores;
-        settings.build_dir = self.config.build_dir.clone();
-        settings.compiler_cache = self.config.compiler_cache;
-        settings.socket_filter = self.config.socket_filter;
-        settings.mirrors = Mirrors::default();
-        settings.mirrors.prefixes = self.config.mirrors.clone();
-        settings
+        Settings {
+            jobs: self.config.jobs,
+            cores: self.config.cores,
+            build_dir: self.config.build_dir.clone(),
+            compiler_cache: self.config.compiler_cache,
+            socket_filter: self.config.socket_filter,
+            mirrors: Mirrors {
+                prefixes: self.config.mirrors.clone(),
+                ..Mirrors::default()
+            },
+            ..Settings::default()
+        }
     }
 
     /// A command line with the store and options of this one, for a hint.

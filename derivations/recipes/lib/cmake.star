@@ -122,6 +122,6 @@ def cmake_package(
         },
         resumable = ["build"],
         checks = standard_checks() | checks,
-        resources = {"memory": "1 GiB", "time": "15min"} | resources,
+        resources = {"memory": "1 GiB", "time": "2min"} | resources,
         unsupported = unsupported,
     )

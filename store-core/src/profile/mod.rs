@@ -183,10 +183,17 @@ impl Profile<'_> {
     }
 
     pub fn current(&self) -> Result<Generation> {
-        let number = self.current_number()?.ok_or_else(|| Error::NotThere {
-            problem: format!("there is no profile {}", self.name),
-            hint: format!("`rstore profile install TARGET -p {}` makes it", self.name),
-        })?;
+        let Some(number) = self.current_number()? else {
+            let mut hint = format!("`rstore profile install TARGET -p {}` makes it", self.name);
+            let mut others = self.store.profiles()?;
+            others.retain(|other| other.name != self.name);
+            if !others.is_empty() {
+                let names = Vec::from_iter(others.iter().map(|other| other.name.as_str()));
+                hint += &format!("; or choose one with -p: {}", names.join(", "));
+            }
+            let problem = format!("there is no profile {}", self.name);
+            return Err(Error::NotThere { problem, hint });
+        };
         self.generation(number)
     }
 
