@@ -15,11 +15,12 @@ fn a_users_program_outlives_a_patch_a_publication_and_a_collection() {
            sed -i 's|# "rocr".*|"hipcc": {"patches": [source("fix.patch")], "cmake": {"CMAKE_CXX_FLAGS_RELEASE": "-O0"}},|' rstore.star
            rstore profile install -p $p .#rocm; rstore gc --keep 1; ./sine
            rstore module retire $p/mix-llvm21.1.8-hip6.4.3-g1 --remove; rstore gc --keep 1
-           if ./sine; then exit 1; fi"#,
+           ./sine; ldd sine"#,
     );
+    // Its generation is gone by then, but the next one has the same runtime.
     ran.ok()
         .says("generation 2")
-        .says("libamdhip64.so.6: cannot open");
+        .says("-hip-runtime/lib/libamdhip64.so.6");
 }
 
 #[test]
