@@ -92,6 +92,7 @@ impl Apply<'_> {
 
     fn orders(&self) -> Result<BTreeMap<StoreName, Orders>> {
         let (mut all, mut notes) = (BTreeMap::new(), BTreeSet::new());
+        // Not on rayon's threads, for which an evaluation waits when it hashes a source.
         for (name, table) in self.site.kept_profiles() {
             let orders = Orders::of(table, &self.site.folder)?;
             let recipes = orders.orders.iter().map(|it| &it.recipes);
@@ -239,14 +240,17 @@ impl Apply<'_> {
     }
 
     fn test(&self, profile: &StoreName, prefix: &ObjectId) -> Result<()> {
+        let tests = self.tests_of(profile);
+        // No job waits in the queue to run nothing.
+        if tests.all(&self.store.path(prefix))?.is_empty() && !tests.require_gpu {
+            return Ok(());
+        }
         let own = self.site.profiles[profile].test_job.clone();
         let job = (own.is_some() || self.tests_in_jobs).then(|| slurm::Site {
             arguments: own.unwrap_or(self.slurm.arguments.clone()),
             ..self.slurm.clone()
         });
-        let tested = self
-            .tests_of(profile)
-            .try_on(self.store, prefix, job.as_ref())?;
+        let tested = tests.try_on(self.store, prefix, job.as_ref())?;
         for test in &tested.tests {
             (self.notes)(format!(
                 "{profile}: the test {}: {}",

@@ -316,18 +316,22 @@ impl SiteFile {
             return Err(mistake(problem, "list each as NAME/VERSION"));
         }
         let (mut versions, mut defaults) = (BTreeMap::new(), BTreeMap::new());
-        for (name, table) in self.kept_profiles() {
+        let placed = self.kept_profiles().flat_map(|(name, table)| {
+            let dirs = BTreeSet::from_iter(table.places.iter().map(|it| &it.dir));
+            dirs.into_iter().map(move |dir| (name, table, dir))
+        });
+        for (name, table, dir) in placed {
             let Some(module) = &table.module else {
                 continue;
             };
             if module.version.is_some()
-                && let Some(other) = versions.insert(module, name)
+                && let Some(other) = versions.insert((module, dir), name)
             {
                 let problem = format!("the profiles {other} and {name} are both {module}");
                 return Err(mistake(problem, "give each a version of its own"));
             }
             if table.claims_default()
-                && let Some(other) = defaults.insert(&module.name, name)
+                && let Some(other) = defaults.insert((&module.name, dir), name)
             {
                 let module = &module.name;
                 let problem = format!("{other} and {name} are both the default of {module}");

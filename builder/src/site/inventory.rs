@@ -107,10 +107,17 @@ impl Inventory {
         let is_meant = |it: &&ListedModule| {
             it.module == typed || it.default && it.module.split('/').next() == Some(typed)
         };
-        self.modules.iter().find(is_meant).ok_or_else(|| {
-            let problem = format!("this store has published no module {typed}");
-            Error::wrong_request(problem, "`rstore inventory` lists its modules")
-        })
+        match Vec::from_iter(self.modules.iter().filter(is_meant))[..] {
+            [only] => Ok(only),
+            [] => Err(Error::wrong_request(
+                format!("this store has published no module {typed}"),
+                "`rstore inventory` lists its modules",
+            )),
+            _ => Err(Error::wrong_request(
+                format!("several profiles are published as {typed}, in different folders"),
+                "name one by its `path` in `rstore inventory --json`",
+            )),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The part of a plan that names versions, moves defaults, and retires and removes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use rstore_core::StoreName;
 use rstore_core::modules::{Choices, Declared};
@@ -27,7 +28,9 @@ pub(super) struct ModulePlan {
     pub withdrawals: Vec<Withdrawal>,
 }
 
-pub(super) struct ModulePlanner<'a> {
+/// For one group of profiles that share folders.
+struct ModulePlanner<'a> {
+    group: BTreeSet<&'a StoreName>,
     site: &'a SiteFile,
     state: &'a State,
     targets: &'a BTreeMap<StoreName, Target>,
@@ -35,7 +38,7 @@ pub(super) struct ModulePlanner<'a> {
     owners: BTreeMap<ModuleName, &'a StoreName>,
     /// What a bare `module load` gives, as the plan so far leaves it.
     defaults: BTreeMap<StoreName, StoreName>,
-    plan: ModulePlan,
+    plan: &'a mut ModulePlan,
 }
 
 /// Variables have no order in the file.
@@ -45,14 +48,56 @@ fn sorted(choices: &Choices) -> Choices {
     choices
 }
 
+pub(super) fn plan_modules(
+    site: &SiteFile,
+    state: &State,
+    targets: &BTreeMap<StoreName, Target>,
+) -> Result<ModulePlan> {
+    let (mut plan, mut published) = (ModulePlan::default(), BTreeSet::new());
+    for group in groups(site, state) {
+        published.extend(ModulePlanner::new(group, site, state, targets, &mut plan).plan()?);
+    }
+    let unknown = site.modules.retired.difference(&published);
+    let unknown = unknown.filter(|it| !site.modules.removed.contains(it));
+    plan.notes = Vec::from_iter(
+        unknown.map(|it| format!("{it} is listed as retired, and is not published here")),
+    );
+    Ok(plan)
+}
+
+/// Profiles share names and defaults only where they share a folder, so each partition may have
+/// its own `rocm/6.4` on its own `MODULEPATH`.
+fn groups<'a>(site: &'a SiteFile, state: &'a State) -> Vec<BTreeSet<&'a StoreName>> {
+    let mut dirs: BTreeMap<&StoreName, BTreeSet<&PathBuf>> = BTreeMap::new();
+    for (name, table) in site.kept_profiles().filter(|it| it.1.module.is_some()) {
+        dirs.insert(name, table.places.iter().map(|it| &it.dir).collect());
+    }
+    for (name, held) in &state.profiles {
+        let places = held.modules.remembered.places.iter();
+        dirs.entry(name).or_default().extend(places.map(|it| &it.0));
+    }
+    let mut groups: Vec<(BTreeSet<&StoreName>, BTreeSet<&PathBuf>)> = Vec::new();
+    for (name, own) in dirs {
+        let mut joined = (BTreeSet::from([name]), own.clone());
+        for (names, theirs) in groups.extract_if(.., |it| !it.1.is_disjoint(&own)) {
+            joined.0.extend(names);
+            joined.1.extend(theirs);
+        }
+        groups.push(joined);
+    }
+    groups.into_iter().map(|(names, _)| names).collect()
+}
+
 impl<'a> ModulePlanner<'a> {
-    pub fn new(
+    fn new(
+        group: BTreeSet<&'a StoreName>,
         site: &'a SiteFile,
         state: &'a State,
         targets: &'a BTreeMap<StoreName, Target>,
+        plan: &'a mut ModulePlan,
     ) -> Self {
         let (mut owners, mut defaults) = (BTreeMap::new(), BTreeMap::new());
-        for (profile, held) in &state.profiles {
+        for (profile, held) in state.profiles.iter().filter(|it| group.contains(it.0)) {
             let Some(module) = held.module(profile) else {
                 continue;
             };
@@ -66,13 +111,19 @@ impl<'a> ModulePlanner<'a> {
             targets,
             owners,
             defaults,
-            plan: ModulePlan::default(),
+            plan,
+            group,
         }
     }
 
-    pub fn plan(mut self) -> Result<ModulePlan> {
-        let (site, nothing) = (self.site, Held::default());
-        let tables = site.kept_profiles();
+    fn tables(&self) -> Vec<(&'a StoreName, &'a ProfileTable)> {
+        let all = self.site.kept_profiles();
+        all.filter(|it| self.group.contains(it.0)).collect()
+    }
+
+    /// Returns every version that the group has or gets.
+    fn plan(mut self) -> Result<Vec<ModuleName>> {
+        let (tables, nothing) = (self.tables().into_iter(), Held::default());
         let mut tables = Vec::from_iter(tables.map(|it| (self.gives_default(it.0, it.1), it)));
         tables.sort_by_key(|(gives_default, _)| !gives_default);
         for (gives_default, (profile, table)) in tables {
@@ -83,7 +134,7 @@ impl<'a> ModulePlanner<'a> {
             }
         }
         self.withdraw()?;
-        Ok(self.plan)
+        Ok(self.owners.into_keys().collect())
     }
 
     fn is_removed(&self, module: &ModuleName) -> bool {
@@ -100,7 +151,7 @@ impl<'a> ModulePlanner<'a> {
             return false;
         };
         let rivals = || {
-            let all = self.site.kept_profiles();
+            let all = self.tables().into_iter();
             all.filter(|(_, it)| it.module.as_ref().is_some_and(|it| it.name == *name))
         };
         let claimant = rivals().find(|it| it.1.claims_default()).map(|it| it.0);
@@ -308,8 +359,6 @@ impl<'a> ModulePlanner<'a> {
         for module in listed {
             let remove = lists.removed.contains(module);
             let (Some(profile), Some(version)) = (self.owners.get(module), &module.version) else {
-                let note = format!("{module} is listed as retired, and is not published here");
-                self.plan.notes.extend((!remove).then_some(note));
                 continue;
             };
             let is_offered = |it: &ModuleName| it.name == module.name && !self.is_hidden(it);

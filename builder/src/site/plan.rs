@@ -7,7 +7,7 @@ use rstore_core::{ObjectId, StoreName};
 
 use super::change::Change;
 use super::file::{SiteFile, mistake};
-use super::modules::{ModulePlanner, Withdrawal};
+use super::modules::{Withdrawal, plan_modules};
 use super::state::{Content, Held, Part, State};
 use crate::error::Result;
 
@@ -59,7 +59,7 @@ pub(super) fn plan(
         plan.changes.extend(step(name, &target, content, held));
         plan.targets.insert(name.clone(), target);
     }
-    let modules = ModulePlanner::new(site, state, &plan.targets).plan()?;
+    let modules = plan_modules(site, state, &plan.targets)?;
     (plan.declared, plan.withdrawals) = (modules.declared, modules.withdrawals);
     plan.changes.extend(modules.changes);
     plan.notes.extend(modules.notes);

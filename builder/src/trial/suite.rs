@@ -110,7 +110,7 @@ impl Tests {
         })
     }
 
-    fn all(&self, prefix: &Path) -> Result<Vec<PathBuf>> {
+    pub(crate) fn all(&self, prefix: &Path) -> Result<Vec<PathBuf>> {
         let own = disk::names_in(&prefix.join(SCRIPTS))?;
         let own = own.iter().map(|name| prefix.join(SCRIPTS).join(name));
         Ok(own

@@ -43,11 +43,15 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result {
     let (site, settings) = (SiteFile::read(&args.dir)?, args.flags.settings(context)?);
     refuse_options(context, &args, settings.earlier)?;
-    let store = context.store()?;
+    let dry_run = args.dry_run || args.check;
+    let store = match dry_run {
+        true => context.existing_store()?,
+        false => context.store()?,
+    };
     let apply = Apply {
         site: &site,
         store: &store,
-        dry_run: args.dry_run || args.check,
+        dry_run,
         settings: &settings,
         tests: Vec::from_iter(context.config.tests.iter().map(|it| context.root.join(it))),
         stopper,

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
+use super::push::Makers;
 use super::signed::{CONTENTS, Record};
 use super::{Cache, Folder, PublicKey, SecretKey, Top};
 use crate::{Error, IoContext, Limited, ObjectId, Result, Store, StoreName, disk};
@@ -34,7 +35,7 @@ impl Store {
                 Vec::new(),
             );
             cache.prepare(self, tops)?;
-            cache.write_record(&cache.send(self, tops, key)?, key)?;
+            cache.write_record(&cache.send(self, tops, key, Makers::LeftOut)?, key)?;
             disk::replace(archive, |temporary| {
                 let mut tar = tar::Builder::new(zstd::Encoder::new(
                     disk::create_file(temporary, 0o644)?,

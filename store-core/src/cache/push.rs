@@ -11,10 +11,18 @@ use super::signed::{Offer, Record, object_file, pack_file, pushed_file};
 use super::{Cache, FORMAT, SecretKey, VERSION};
 use crate::id::hash::Digest;
 use crate::records::marks::KEY as MARKS;
-use crate::{DerivationHash, IoContext, ObjectId, Realisation, Result, Store, cbor};
+use crate::{DerivationHash, IoContext, Maker, ObjectId, Realisation, Result, Store, cbor};
 
 /// An object to push, as the output of one derivation or else of all that it has served.
 pub type Top = (ObjectId, Option<DerivationHash>);
+
+/// Whether what is sent says who built it.
+#[derive(Clone, Copy)]
+pub(super) enum Makers {
+    Named,
+    /// So that the same objects give the same bytes, whoever built them.
+    LeftOut,
+}
 
 impl Cache {
     /// Sends the objects' closures, and the build and check records of all below them.
@@ -32,7 +40,7 @@ impl Cache {
     ) -> Result<T> {
         self.prepare(store, tops)?;
         self.in_role(&Role::push(key), |presence| {
-            self.send(store, tops, key)?;
+            self.send(store, tops, key, Makers::Named)?;
             for (id, _) in tops {
                 self.put(&pushed_file(id), Vec::new())?;
             }
@@ -50,8 +58,20 @@ impl Cache {
     }
 
     /// Returns what an archive of these needs to say.
-    pub(super) fn send(&self, store: &Store, tops: &[Top], key: &SecretKey) -> Result<Record> {
-        let made = realisations_below(store, tops)?;
+    pub(super) fn send(
+        &self,
+        store: &Store,
+        tops: &[Top],
+        key: &SecretKey,
+        makers: Makers,
+    ) -> Result<Record> {
+        let mut made = realisations_below(store, tops)?;
+        for (id, made) in made.values_mut() {
+            match makers {
+                Makers::Named => store.name_maker(id, made)?,
+                Makers::LeftOut => drop(made.meta.remove(Maker::KEY)),
+            }
+        }
         let ids: Vec<ObjectId> = tops.iter().map(|(id, _)| id.clone()).collect();
         for id in store.referrers_first(store.closure(&ids)?).iter().rev() {
             let own = made.values().filter(|(output, _)| output == id);
@@ -180,10 +200,7 @@ fn realisations_below(
         for (drv, made) in store.realisations(&id)? {
             if wanted.is_none_or(|wanted| wanted == drv) {
                 waiting.extend(made.inputs.iter().map(|(drv, id)| (id.clone(), Some(*drv))));
-                found.insert(
-                    (drv, id.clone()),
-                    (id.clone(), store.with_maker(&id, made)?),
-                );
+                found.insert((drv, id.clone()), (id.clone(), made));
             }
         }
     }

@@ -95,7 +95,7 @@ impl Modules<'_> {
                 let file = folder.join(format.file_name(label.as_str()));
                 write(file.clone(), self.own_text(&file, version)?, text);
             }
-            let metadata = self.easybuild_metadata()?;
+            let metadata = self.easybuild_metadata(folder.parent())?;
             if !metadata.is_empty() {
                 let file = folder.join(EASYBUILD_METADATA);
                 write(
@@ -105,21 +105,23 @@ impl Modules<'_> {
                 );
             }
             let retired = self
-                .all_versions()
+                .all_versions(folder.parent())
                 .into_iter()
                 .filter(|(_, retired)| *retired);
             let hidden = retired.map(|(label, _)| in_full(label)).collect();
-            let choices = format.choices(self.default()?.as_ref().map(in_full), hidden);
+            let choices = format.choices(
+                self.default_in(folder.parent())?.as_ref().map(in_full),
+                hidden,
+            );
             let file = folder.join(format.file_name(".modulerc"));
             write(file.clone(), written_text(&file)?, choices);
         }
         Ok(files)
     }
 
-    fn easybuild_metadata(&self) -> Result<String> {
+    fn easybuild_metadata(&self, dir: Option<&Path>) -> Result<String> {
         let others = self
-            .neighbours
-            .iter()
+            .neighbours_in(dir)
             .map(|it| (&it.profile, &it.remembered));
         let mut sections = BTreeMap::new();
         for (profile, remembered) in others.chain([(self.profile.name(), &self.remembered)]) {

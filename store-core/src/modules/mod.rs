@@ -286,7 +286,7 @@ impl<'a> Modules<'a> {
         let is_default = self.default()?.as_ref() == Some(name);
         if is_default
             && self
-                .all_versions()
+                .all_versions(None)
                 .into_iter()
                 .any(|(other, retired)| other != name && !retired)
         {

@@ -1,6 +1,7 @@
 //! Several profiles as versions of one module, which share its names and its one default.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::{Modules, Remembered, refusal};
 use crate::{Profile, Result, Store, StoreName};
@@ -115,14 +116,25 @@ impl Modules<'_> {
 
     /// The version that a bare `module load` gives.
     pub(super) fn default(&self) -> Result<Option<StoreName>> {
+        self.default_in(None)
+    }
+
+    /// Those that are published in this `DIR`, or all.
+    pub(super) fn neighbours_in(&self, dir: Option<&Path>) -> impl Iterator<Item = &Neighbour> {
+        let is_meant = move |place: &Path| dir.is_none_or(|dir| dir == place);
+        let all = self.neighbours.iter();
+        all.filter(move |it| it.remembered.places.iter().any(|place| is_meant(&place.0)))
+    }
+
+    /// A folder's default must be a version that the folder has.
+    pub(super) fn default_in(&self, dir: Option<&Path>) -> Result<Option<StoreName>> {
         let own = (
             self.profile.name(),
             &self.remembered,
             self.remembered.own_default(self.profile)?,
         );
         let others = self
-            .neighbours
-            .iter()
+            .neighbours_in(dir)
             .map(|it| (&it.profile, &it.remembered, it.default.clone()));
         let offers = others
             .chain([own])
@@ -138,10 +150,9 @@ impl Modules<'_> {
     }
 
     /// Those of all the module's profiles, and whether each is retired.
-    pub(super) fn all_versions(&self) -> BTreeMap<&StoreName, bool> {
+    pub(super) fn all_versions(&self, dir: Option<&Path>) -> BTreeMap<&StoreName, bool> {
         let all = self
-            .neighbours
-            .iter()
+            .neighbours_in(dir)
             .map(|it| &it.remembered)
             .chain([&self.remembered]);
         all.flat_map(|it| &it.versions)

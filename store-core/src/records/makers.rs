@@ -66,11 +66,11 @@ impl Store {
     }
 
     /// As another store is to hear of it.
-    pub(crate) fn with_maker(&self, id: &ObjectId, mut made: Realisation) -> Result<Realisation> {
+    pub(crate) fn name_maker(&self, id: &ObjectId, made: &mut Realisation) -> Result<()> {
         if let Some(provenance) = self.provenance(id)?.remove(&made.key) {
             let maker = serde_json::to_string(&Maker::of(provenance, true)).expect("it is plain");
             made.meta.insert(Maker::KEY.to_owned(), maker);
         }
-        Ok(made)
+        Ok(())
     }
 }

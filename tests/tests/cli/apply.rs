@@ -237,6 +237,62 @@ fn changes_by_hand_are_drift_and_edits_that_change_no_package_are_not() {
 }
 
 #[test]
+fn init_describes_a_store_that_was_set_up_by_hand() {
+    let site = Site::new(SAY);
+    site.sh("rstore profile install .#say -p a.1 --gfx gfx942 --set word=two
+        echo '-- end' > end; rstore module -p a.1 --dir m --name rocm --version 1 --footer end --setenv B=\\'\\\" --setenv A=1
+        rstore profile install .#other -p a.1; rstore module -p a.1 --dir t --format tcl --load gcc
+        rstore module retire rocm/1
+        rstore profile install .#say -p b --set word=three; rstore module -p b --dir m --name rocm --version 2 --default 2
+        rstore profile install $(rstore build .#other) -p c
+        rstore init site --from-store")
+        .ok();
+    assert_eq!(
+        site.rstore("apply site --json").json()["changes"],
+        json!([])
+    );
+    // That folder has no rocm/2.
+    assert!(
+        site.read("t/rocm/.modulerc")
+            .contains("\"rocm/1-g2\" default")
+    );
+    assert!(
+        site.read("site/site.toml")
+            .contains("gfx = \"gfx90a\"\nset = { word = \"three\" }")
+    );
+    site.rstore("init site --from-store")
+        .exits(2)
+        .says("already exists");
+}
+
+#[test]
+fn each_partition_may_have_the_same_module_in_a_folder_of_its_own() {
+    let site = Site::new(SAY);
+    let file = |word: &str| {
+        let table = |name: &str| {
+            format!(
+                "[profile.{name}]\npackages = ['say']\nset = {{ word = '{name}{word}' }}
+                module = 'rocm/{word}'\ndefault = true\nplaces = [{{ dir = '{name}' }}]\n"
+            )
+        };
+        table("a") + &table("b")
+    };
+    apply(&site, &file("1"));
+    apply(
+        &site,
+        &format!("[modules]\nretired = ['rocm/1']\n{}", file("2")),
+    );
+    let [(_, start), _] = module_systems();
+    let ran = site.sh(&format!(
+        "{start}; for dir in a b; do (module use $PWD/$dir; module load rocm; say); done"
+    ));
+    assert_eq!(ran.ok().stdout, "a2\nb2\n");
+    site.rstore("sbom --module rocm/2")
+        .exits(2)
+        .says("several profiles");
+}
+
+#[test]
 fn with_slurm_the_builds_and_the_tests_run_in_jobs() {
     let site = Site::new(SAY);
     let cluster = Cluster::start(&site, 2);

@@ -27,6 +27,7 @@ impl Site {
 
     fn build_fresh(&self, store: &Store, text: &str) -> ObjectId {
         let id = self.build(store, text);
+        store.renew_marks(&id, key()).unwrap();
         store.replace_build(key(), &id).unwrap();
         id
     }
