@@ -365,11 +365,7 @@ impl Apply<'_> {
     }
 
     fn cache(&self, name: &StoreName, table: &ReleaseTable) -> Result<Cache> {
-        Ok(open_cache(
-            &self.address(name, table)?,
-            Vec::new(),
-            self.notes,
-        )?)
+        open_cache(&self.address(name, table)?, Vec::new(), self.notes)
     }
 
     fn publication(&self, name: &StoreName, table: &ReleaseTable) -> Result<Publication> {

@@ -14,6 +14,8 @@ use super::state::{Part, is_engines};
 use crate::error::Result;
 use crate::{Builder, Settings, Task};
 
+type NamedTask = (StoreName, Task);
+
 /// The packages that one profile takes from one recipe folder.
 pub struct Order {
     pub folder: PathBuf,
@@ -113,7 +115,7 @@ impl Orders {
         &self,
         store: &Store,
         settings: &Settings,
-    ) -> Result<(BTreeSet<Part>, Vec<(StoreName, Task)>)> {
+    ) -> Result<(BTreeSet<Part>, Vec<NamedTask>)> {
         let (mut parts, mut work) = (BTreeSet::new(), Vec::new());
         for id in &self.objects {
             if !store.contains(id) {
