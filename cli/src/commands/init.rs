@@ -26,7 +26,7 @@ pub struct Args {
     /// Write a site.toml, with copies of the recipes, that declares the store's profiles and modules
     #[arg(long, conflicts_with_all = ["from_profile", "vendor"])]
     from_store: bool,
-    /// Write a recipe that repacks AMD's own packages of this release, such as 6.4.1
+    /// Write a recipe that repacks AMD's own packages of this version, such as 6.4.1
     #[arg(long, value_name = "VERSION", value_parser = release, conflicts_with = "from_profile")]
     vendor: Option<[u32; 3]>,
 }
@@ -36,7 +36,7 @@ fn release(text: &str) -> Result<[u32; 3], String> {
     match numbers.collect::<Result<Vec<u32>, _>>().as_deref() {
         Ok(&[major, minor]) => Ok([major, minor, 0]),
         Ok(&[major, minor, patch]) => Ok([major, minor, patch]),
-        _ => Err("give a ROCm release, such as 6.4.1".to_owned()),
+        _ => Err("give a ROCm version, such as 6.4.1".to_owned()),
     }
 }
 

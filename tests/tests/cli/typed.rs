@@ -29,7 +29,7 @@ fn sizes_and_ages_take_units_and_no_number_is_too_large() {
         "1.5T",
         "99999999999999999999999P",
     ] {
-        collect(&format!("--max-size {size}"))
+        collect(&format!("--keep 1 --max-size {size}"))
             .ok()
             .never_says("retire");
     }
@@ -38,7 +38,7 @@ fn sizes_and_ages_take_units_and_no_number_is_too_large() {
             .ok()
             .never_says("retire");
     }
-    collect("--max-size 1B").says("would retire");
+    collect("--keep 1 --max-size 1B").says("would retire");
     collect("--older-than 0s").ok().says("would retire");
     collect("--older-than 30").exits(2).says("unit");
     collect("--max-size lots").exits(2).says("lots");
