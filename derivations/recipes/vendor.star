@@ -81,7 +81,7 @@ def rocm_vendor(
         links = LINKS,
         env = ENV,
         phases = {
-            "unpack": f"rm -rf root && python3 {_SCRIPTS}/unpack.py root {archives}",
+            "unpack": f"rm -rf root && python3 {_SCRIPTS}/extract.py root {archives}",
             "install": f"python3 {_SCRIPTS}/lay_out.py root {version}\npython3 {_SCRIPTS}/run_paths.py set",
             "configure": _compilers(gfx, host_gcc) + gfx_list(gfx) + describe(version),
             "finish": "cd $out\n" + finish,
