@@ -62,7 +62,11 @@ pub fn run(context: &Context, args: Args) -> Result {
     }
     match Help::of_function(typed) {
         Some(help) => print_help(context, &help),
-        None => print_package(context, &args),
+        None => print_package(context, &args).or_else(|error| {
+            let project = Project::open(&nearest()).ok();
+            let help = project.and_then(|it| it.help(&it.label_offering(typed)?).ok());
+            print_help(context, &help.ok_or(error)?)
+        }),
     }
 }
 
@@ -104,7 +108,7 @@ fn print_package(context: &Context, args: &Args) -> Result {
         .into_iter()
         .flat_map(|build| &build.variant)
         .chain(&derivation.meta);
-    rows.extend(labels.map(|(key, value)| [key.clone(), value.clone()]));
+    rows.extend(labels.map(|(key, value)| [key.clone(), joined(value.lines(), "; ")]));
     rows.push([
         "inputs".to_owned(),
         joined(inputs.iter().map(|input| &graph[*input].name), " "),

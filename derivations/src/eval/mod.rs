@@ -42,6 +42,17 @@ impl Project {
         let file = recipe_file::RecipeFile::top(&self.origin).resolve_load(label)?;
         parse::on_deep_stack(|| help::of_file(self, &file))
     }
+
+    /// The label of the file of `@rocm//` from which this name can be loaded.
+    pub fn label_offering(&self, name: &str) -> Option<String> {
+        let offers = |help: Help| help.definitions.iter().any(|it| it.name == name);
+        let mut labels = self
+            .collection(crate::ROCM)
+            .ok()?
+            .labels(crate::ROCM)
+            .into_iter();
+        labels.find(|label| self.help(label).is_ok_and(offers))
+    }
 }
 
 impl Help {

@@ -72,6 +72,9 @@ pub(crate) fn report(
             } else if let Some((cause, advice)) = wrong_call(&cause, called, project) {
                 problem = format!("{}: {cause}", place(span));
                 hint = hint.or(advice);
+            } else if let Some((name, label)) = unloaded(error, &cause, project) {
+                problem = format!("{}: `{name}` is not loaded", place(span));
+                hint = Some(format!("begin the file with load({label:?}, {name:?})"));
             } else {
                 hint = hint.or_else(|| shell_braces(error, &cause));
             }
@@ -112,6 +115,17 @@ fn wrong_call(cause: &str, called: &str, project: &Project) -> Option<(String, O
     let near =
         definition.and_then(|it| did_you_mean(typed, it.parameters.iter().map(String::as_str)));
     Some((format!("{name} takes no argument `{typed}`"), near.or(show)))
+}
+
+/// An unknown name that a `load` would give, with the label to load it from.
+fn unloaded<'a>(
+    error: &starlark::Error,
+    cause: &'a str,
+    project: &Project,
+) -> Option<(&'a str, String)> {
+    let is_unknown = matches!(error.kind(), ErrorKind::Scope(_));
+    let name = cause.split('`').nth(1).filter(|_| is_unknown)?;
+    Some((name, project.label_offering(name)?))
 }
 
 /// An f-string takes the braces of `${NAME}` for its own.

@@ -163,6 +163,11 @@ fn a_mistake_is_one_line_at_its_place_in_the_users_file() {
             "tol('a')",
             ":4: Variable `tol` not found, did you mean `tool`?",
         ),
+        (
+            "",
+            "package(name = 'a')",
+            "load(\"@rocm//package.star\", \"package\")",
+        ),
         ("", "tool('a'", "rstore.star:4: Parse error"),
         ("", "fail(source('.', name = 'all'))", ":4: {all}"),
         ("", "'text'", "\"a\" is of type string"),

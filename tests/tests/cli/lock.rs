@@ -286,6 +286,7 @@ fn show_and_list_tell_how_to_write_a_recipe() {
     let site = Site::default();
     site.rstore("list").ok().says("@rocm//stack.star");
     site.rstore("show @rocm//").ok().says("@rocm//vendor.star");
+    site.rstore("show package").ok().says("\npackage(");
     site.rstore("show @rocm//stack.star")
         .ok()
         .says("stack(options, changes = {})");
