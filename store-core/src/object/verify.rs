@@ -201,7 +201,9 @@ impl Store {
         let on_disk = self.form_of(id);
         let published = self.publish(&manifest, &|path, file| {
             let place = path.under(&self.path(id));
-            content::require(place.is_file())?;
+            // Asked first, so that no damaged file is copied only to be thrown away.
+            let damage = check_file(&place, file, &on_disk);
+            content::require(matches!(damage, None | Some(DamageKind::Mode)))?;
             let input = file.open(&place, &on_disk);
             Ok(Box::new(input.map_err(|_| io::ErrorKind::InvalidData)?))
         });
