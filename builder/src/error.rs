@@ -70,6 +70,11 @@ pub enum Error {
         hint: String,
         blames_request: bool,
     },
+    #[error("{typed} has not been built with these options")]
+    NotBuilt { typed: String },
+    /// Of work that went on side by side.
+    #[error("several builds failed")]
+    Several(Vec<Error>),
     #[error("the build was stopped")]
     Cancelled,
     #[error(transparent)]
@@ -79,6 +84,13 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn if_any(mut errors: Vec<Self>) -> Result<()> {
+        match errors.len() {
+            0 | 1 => errors.pop().map_or(Ok(()), Err),
+            _ => Err(Self::Several(errors)),
+        }
+    }
+
     pub(crate) fn failed(problem: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Other {
             problem: problem.into(),
@@ -167,5 +179,11 @@ impl Advice for Error {
             Self::Store(error) => error.blames_request(),
             _ => false,
         }
+    }
+}
+
+impl From<rstore_core::Malformed> for Error {
+    fn from(error: rstore_core::Malformed) -> Self {
+        Self::Store(error.into())
     }
 }

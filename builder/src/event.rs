@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rstore_core::StoreName;
+use rstore_derivations::Derivation;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,6 +56,14 @@ pub enum Event<'a> {
     Finished {
         task: TaskId,
         succeeded: bool,
+    },
+    /// A target is in the store, with its checks passed.
+    Ready(&'a Derivation),
+    /// A second build of it gave the same bytes.
+    Reproduced(&'a Derivation),
+    Submitted {
+        job: &'a str,
+        names: &'a [StoreName],
     },
     Note(&'a str),
 }

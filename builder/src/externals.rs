@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use rstore_core::{ObjectId, disk};
 use rstore_derivations::External;
 
-use crate::Builder;
 use crate::error::Result;
+use crate::execute::runner::Runner;
 use crate::job::Job;
 use crate::sandbox::{Mount, Request};
 
-impl Builder<'_> {
+impl Runner<'_> {
     /// Those whose lists are among a sandbox's mounts.
     fn externals_in(&self, job: &Job<'_>, request: &Request) -> Vec<&External> {
         let is_seen = |id: &ObjectId| {

@@ -1,16 +1,11 @@
 //! A derivation whose inputs are known by content, and so has a build key.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
-use rstore_core::{
-    BuildKey, CheckKey, DerivationHash, Manifest, ObjectId, Provenance, Realisation, Store,
-};
-use rstore_derivations::{Derivation, Download, Kind};
+use rstore_core::{BuildKey, CheckKey, DerivationHash, ObjectId, Realisation, Store};
+use rstore_derivations::{Derivation, Kind};
 
-use crate::Builder;
 use crate::error::Result;
-use crate::plan::Facts;
 
 pub(crate) struct Job<'a> {
     pub drv: DerivationHash,
@@ -55,7 +50,7 @@ impl<'a> Job<'a> {
     pub fn recorded_output(&self, store: &Store) -> Result<Option<ObjectId>> {
         match &self.derivation.kind {
             Kind::Source(source) => Ok(Some(source.id.clone())),
-            _ => Ok(store.built(self.key)?),
+            _ => Ok(store.records().built(self.key)?),
         }
     }
 
@@ -76,71 +71,5 @@ impl<'a> Job<'a> {
             realisation.variant = build.variant.clone();
         }
         realisation
-    }
-}
-
-impl Builder<'_> {
-    /// Puts a job's output into the store. False if another process had just done so.
-    /// `idle` is called once a build's phases have ended.
-    pub(crate) fn make(&self, job: &Job<'_>, idle: &dyn Fn()) -> Result<bool> {
-        let name = &job.derivation.name;
-        let waiting = || {
-            self.note(&format!(
-                "waiting for another process that is building {name}"
-            ))
-        };
-        let _alone = self.store.lock(&job.key.to_string(), waiting)?;
-        if let Some(output) = job.recorded_output(self.store)?
-            && !self.is_disowned(job, Some(&output))?
-            && self.store.hold(&output)?
-        {
-            return Ok(false);
-        }
-        self.produce(job, idle)?;
-        Ok(true)
-    }
-
-    /// As `make`, whatever the store already holds. The caller has the key's lock.
-    pub(crate) fn produce(&self, job: &Job<'_>, idle: &dyn Fn()) -> Result<ObjectId> {
-        match &job.derivation.kind {
-            Kind::Source(source) => Ok(source.add_to(self.store)?),
-            Kind::Download(download) => self.add_download(job, download),
-            Kind::Conda(packages) => self.install_conda(job, packages),
-            Kind::Build(build) => self.build(job, build, idle),
-        }
-    }
-
-    fn add_download(&self, job: &Job<'_>, download: &Download) -> Result<ObjectId> {
-        let name = &job.derivation.name;
-        self.downloader
-            .with_download(self.store, name.as_str(), download, |tree| {
-                let manifest = Manifest::of_source(tree, name.clone(), |_| true)?;
-                self.publish(job, &manifest, tree, Provenance::default())
-            })
-    }
-
-    pub(crate) fn publish(
-        &self,
-        job: &Job<'_>,
-        manifest: &Manifest,
-        tree: &Path,
-        mut provenance: Provenance,
-    ) -> Result<ObjectId> {
-        let replaces = self.is_disowned(job, self.store.built(job.key)?.as_ref())?;
-        provenance.inputs = job.objects(&job.derivation.build_inputs());
-        provenance.user = Some(rstore_core::user_name());
-        provenance.host = crate::host::name();
-        provenance.rstore = env!("CARGO_PKG_VERSION").to_owned();
-        provenance.finished = rstore_core::now();
-        self.store
-            .record_provenance(job.key, &manifest.id(), &provenance)?;
-        let output = self.store.add(manifest, tree)?;
-        if replaces {
-            self.store.renew_marks(&output, job.key)?;
-            self.store.replace_build(job.key, &output)?;
-        } else {
-            self.store.record_build(job.key, &output)?;
-        }
-        Ok(output)
     }
 }

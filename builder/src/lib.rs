@@ -2,7 +2,6 @@
 //!
 //! This crate prints nothing and reads no settings. It takes [`Settings`] and emits [`Event`]s.
 
-mod builder;
 mod cache;
 mod conda;
 mod download;
@@ -10,22 +9,32 @@ mod error;
 mod event;
 mod execute;
 mod externals;
+mod fetch;
 pub mod fleet;
 pub mod host;
+pub mod init;
+pub mod inspect;
 mod job;
 mod lock;
 mod plan;
+pub mod request;
 mod sandbox;
+mod settings;
 pub mod site;
 pub mod slurm;
+mod targets;
+mod trace;
 pub mod trial;
 
-pub use builder::{Builder, Earlier, Outcome, Settings};
 pub use cache::{CachePlace, open_cache};
 pub use conda::solve::Solver;
 pub use download::Mirrors;
 pub use error::{Error, Failure};
 pub use event::{Activity, Event, Progress, TaskId};
 pub use execute::log::{quoted_lines, tail};
-pub use lock::{Addition, LockChange, Locker, Rebuilds};
-pub use plan::{Action, Plan, Planned, Status, Task};
+pub use execute::{Builder, Outcome};
+pub use fetch::Fetcher;
+pub use lock::{Addition, Draft, LockChange, Locker, Rebuilds};
+pub use plan::{Action, Plan, Planned, Planner, Status, Task};
+pub use settings::{Earlier, Settings};
+pub use targets::{Target, TargetKind, Targets};

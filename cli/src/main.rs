@@ -2,7 +2,7 @@
 
 mod args;
 mod commands;
-mod environment;
+
 mod error;
 mod output;
 mod settings;
@@ -42,6 +42,9 @@ fn main() -> ExitCode {
     let matches = output::help::by_task(Cli::command()).try_get_matches();
     let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
     let Cli { global, command } = parsed.unwrap_or_else(|error| refuse(error));
+    if global.verbose {
+        output::trace::start();
+    }
     // Jobs on nodes with an older rstore must not fail for a setting that it does not know.
     let needs_config = !matches!(
         command,

@@ -79,3 +79,9 @@ pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -
     let nearest = known.into_iter().min_by_key(|name| distance(name))?;
     (distance(nearest) <= typed.len().div_ceil(3)).then(|| format!("did you mean `{nearest}`?"))
 }
+
+impl From<rstore_core::Malformed> for Error {
+    fn from(error: rstore_core::Malformed) -> Self {
+        rstore_core::Error::from(error).into()
+    }
+}

@@ -21,12 +21,13 @@ pub use eval::{Definition, Help, OptionValue, Options, Recipes, evaluate};
 pub use external::{External, ExternalRecord, Standing};
 pub use gfx::GfxSet;
 pub use locks::{
-    CondaLock, CondaPackage, LockRequest, LockedPackage, LockedSource, Pin, Pins, Repository,
-    RepositoryLock, RepositoryRequest, Revision, Upstream,
+    CondaLock, LockRequest, LockedPackage, LockedSource, Pin, Pins, Repository, RepositoryLock,
+    RepositoryRequest, Upstream,
 };
 pub use model::conventions::Conventions;
 pub use model::derivation::{Build, Derivation, Download, Kind, Phase, Resources, Shell};
 pub use model::description::Description;
+pub use model::fetched::{CondaPackage, Revision};
 pub use model::graph::Graph;
 pub use model::sha256::Sha256;
 pub use model::source::Source;

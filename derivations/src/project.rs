@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rstore_core::{Advice, IoContext, StoreName, disk};
 
+use crate::collection::PINNED;
 use crate::collection::{Copy, FROZEN};
 use crate::locks::{self, LOCK};
 use crate::secrets::holds_secret;
@@ -21,6 +22,22 @@ const MAX_FILE: u64 = 16 << 20;
 pub enum Origin {
     BuiltIn,
     Folder(PathBuf),
+}
+
+impl Origin {
+    /// That of `DIR` or `DIR#`, where no folder means the current one.
+    pub fn folder(text: &str) -> Self {
+        let text = text.trim_end_matches('#');
+        Self::Folder(PathBuf::from(if text.is_empty() { "." } else { text }))
+    }
+
+    /// The current folder if it has recipes, else the built-in ones.
+    pub fn nearest() -> Self {
+        match Path::new("rstore.star").exists() {
+            true => Self::folder("."),
+            false => Self::BuiltIn,
+        }
+    }
 }
 
 /// Changes stay in memory until `save`, so that they can be evaluated first.
@@ -276,4 +293,13 @@ impl Project {
         }
         Ok(Saved { written, set_aside })
     }
+}
+
+/// Git's records, and what rstore itself leaves in a recipe folder, change while the source does not.
+pub(crate) fn is_clutter(top: &Path, entry: &Path) -> bool {
+    let name = entry.file_name().unwrap_or_default().to_string_lossy();
+    let is_result = name == "result" || name.starts_with("result-");
+    [".git", FROZEN, PINNED].contains(&&*name)
+        || (is_result && entry.parent() == Some(top) && entry.is_symlink())
+        || (name == LOCK && read_text(entry).is_ok_and(|text| !Pins::is_another_kind(&text)))
 }

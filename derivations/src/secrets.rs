@@ -9,6 +9,9 @@ use rstore_core::without_credentials;
 /// Parts of the names of query parameters that grant access.
 const TOKENS: [&str; 5] = ["token", "secret", "passw", "signature", "credential"];
 
+/// A shorter user with no password is a login, unless a download shows otherwise.
+const SHORTEST_TOKEN: usize = 16;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Secret {
     value: String,
@@ -50,13 +53,25 @@ fn secrets_of(url: &str) -> Vec<Secret> {
 
 /// Of the URLs in code or a script, less any that a variable or a format stands for.
 fn written_in(text: &str) -> impl Iterator<Item = Secret> {
-    let words = text.split(|c: char| c.is_whitespace() || "\"'`<>,".contains(c));
-    let urls = words.filter(|word| word.contains("://"));
+    let words = text.split(|c: char| c.is_whitespace() || "\"'`<>".contains(c));
+    let urls = words.filter(|word| word.contains("://")).flat_map(urls_in);
     urls.flat_map(secrets_of).filter(|secret| {
         let value = &secret.value;
         let is_lone_user = secret.written.replace(":@", "@") == format!("://{value}@");
+        let is_login = is_lone_user && value.len() < SHORTEST_TOKEN;
         let stands_for = value.starts_with('$') || value.contains('{') || value.contains("%s");
-        !value.is_empty() && !is_lone_user && !stands_for
+        !value.is_empty() && !is_login && !stands_for
+    })
+}
+
+/// A comma parts two URLs, and is otherwise a character of one, as in a password.
+fn urls_in(word: &str) -> impl Iterator<Item = &str> {
+    let is_scheme = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+    let starts_url = move |rest: &str| rest.split_once("://").is_some_and(|it| is_scheme(it.0));
+    let commas = word.match_indices(',').map(|(at, _)| at);
+    let ends = commas.filter(move |at| starts_url(&word[at + 1..]));
+    ends.chain([word.len()]).scan(0, |start, end| {
+        Some(word[std::mem::replace(start, end + 1)..end].trim_end_matches(','))
     })
 }
 
@@ -146,4 +161,26 @@ fn a_url_loses_its_secrets_and_nothing_else() {
     assert!(!holds_secret(
         "curl https://$USER:$PASSWORD@host https://me@host"
     ));
+}
+
+#[test]
+fn a_comment_or_an_unused_url_loses_its_secret_too() {
+    for (text, public) in [
+        (
+            "# was https://ghp_0123456789abcdef@host/a",
+            "# was https://host/a",
+        ),
+        ("x = 'https://me:p,w@host/a',", "x = 'https://host/a',"),
+        (
+            "see https://me:a,b@one/a,https://you:c@two/b, too",
+            "see https://one/a,https://two/b, too",
+        ),
+        ("https://host/a?token=a,b", "https://host/a?token="),
+        (
+            "ssh://git@host/a https://me@host/a",
+            "ssh://git@host/a https://me@host/a",
+        ),
+    ] {
+        assert_eq!(Secrets::find([], &[text]).hide(text), public);
+    }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 
-use crate::{ObjectId, StoreName, TreePath};
+use crate::{Malformed, ObjectId, StoreName, TreePath};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -67,6 +67,8 @@ pub enum Error {
     InTheWay { problem: String, hint: String },
     #[error("refusing {file}: {reason}")]
     Refused { file: String, reason: String },
+    #[error("{file} is of a kind that this rstore cannot read: {reason}")]
+    NewerRecord { file: String, reason: String },
     #[error("cannot unpack {}: {reason}", path.display())]
     BadArchive { path: PathBuf, reason: String },
     #[error("refusing release {offered} of {release}: this profile has already had release {seen}")]
@@ -81,6 +83,22 @@ pub enum Error {
     Contended(PathBuf),
     #[error("cannot use the store's index: {0}")]
     Index(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl From<Malformed> for Error {
+    fn from(Malformed { what, text, rule }: Malformed) -> Self {
+        Self::Invalid { what, text, rule }
+    }
+}
+
+impl Advice for Malformed {
+    fn hint(&self) -> Option<String> {
+        Some(self.rule.to_owned())
+    }
+
+    fn blames_request(&self) -> bool {
+        true
+    }
 }
 
 impl Advice for Error {
@@ -98,7 +116,7 @@ impl Advice for Error {
             Self::Invalid { rule, .. } => rule,
             Self::Location { .. } => "choose another folder with --store or RSTORE_ROOT",
             Self::Moved { .. } => "move it back, or make a new store in the new place",
-            Self::NewerFormat { .. } => "upgrade rstore",
+            Self::NewerFormat { .. } | Self::NewerRecord { .. } => "upgrade rstore",
             Self::Damaged { .. } => "run `rstore verify --repair`",
             Self::Index(_) => {
                 "check that the disk has room; `rstore verify --repair` makes the index again"

@@ -22,29 +22,35 @@ mod store;
 mod team;
 mod upstream;
 
-pub use environment::{Environment, Setting, is_variable_name, keeps_empty_entry};
+pub use environment::{
+    Environment, Setting, ShellSyntax, is_variable_name, keeps_empty_entry, shell_line,
+};
 pub use error::{Advice, Error, IoContext, Result};
 pub use fs::disk;
 pub use fs::limited::Limited;
-pub use fs::lock::Lock;
+pub use fs::lock::{Lock, Locks};
+pub use fs::read::read_json;
 pub use gc::{
-    Collection, GenerationSize, Policy, ProfileSize, Root, RootKind, Share, Space, Survey,
+    Collection, Collector, GenerationSize, Policy, ProfileSize, Root, RootKind, Share, Space,
+    Survey,
 };
+pub use id::Malformed;
 pub use id::cbor;
 pub use id::hash::{BuildKey, CheckKey, ContentHash, DerivationHash};
-pub use id::name::{ObjectId, StoreName, TreePath};
+pub use id::name::{LOGICAL_STORE, ObjectId, StoreName, TreePath};
 pub use image::Image;
 pub use layout::Layout;
+pub use object::index::Index;
 pub use object::manifest::Manifest;
 pub use object::memory_tree::MemoryTree;
-pub use object::relocate::LOGICAL_STORE;
-pub use object::verify::{Damage, DamageKind};
+pub use object::publish::Publisher;
+pub use object::record::ObjectRecord;
+pub use object::verify::{Damage, DamageKind, Verifier};
 pub use profile::{Generation, GivenOptions, LockedProfile, Member, Profile, Recipe, Released};
 pub use records::makers::{Maker, user_name};
 pub use records::marks::Mark;
-pub use records::read_json;
-pub use records::{ObjectRecord, Provenance, Realisation, Usage, now};
-pub use roots::{Claim, Shell, SlurmJob};
+pub use records::{Provenance, Realisation, Records, Usage, now};
+pub use roots::{Borrower, Claim, Roots, Shell, SlurmJob};
 pub use secrets::address::{Address, without_credentials};
 pub use store::Store;
-pub use upstream::{Borrower, Loan, Standing};
+pub use upstream::{Borrowing, Loan, Standing};

@@ -1,15 +1,19 @@
 //! Opening a store and reading its objects. A reader needs no write access and no database.
+//!
+//! Each other job is a type that borrows the store, such as `store.records()` or `store.collector()`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, OnceLock};
+
+use serde::Serialize;
 
 use crate::format::{self, Format};
-use crate::object::index::Index;
-use crate::records::read_json;
-use crate::roots::ProcessRoots;
-use crate::upstream::{PassingTwins, Upstream};
+use crate::fs::read::{read, read_json};
+use crate::object::relocate::Form;
+use crate::roots::process::ProcessRoots;
 use crate::{
     Error, IoContext, Layout, Manifest, ObjectId, ObjectRecord, Result, StoreName, cbor, disk,
 };
@@ -18,10 +22,37 @@ pub struct Store {
     pub(crate) layout: Layout,
     /// The group that works in this store.
     pub(crate) group: Option<u32>,
-    pub(crate) index: Mutex<Option<Index>>,
+    pub(crate) index: Mutex<Option<rusqlite::Connection>>,
     pub(crate) passing_twins: PassingTwins,
     pub(crate) held: Mutex<Option<ProcessRoots>>,
     pub(crate) upstream: Option<Box<Upstream>>,
+}
+
+pub(crate) struct Upstream {
+    pub store: Store,
+    /// Those whose links and leases this process has seen to.
+    pub settled: Mutex<HashSet<ObjectId>>,
+    /// Links that led nowhere when this process first looked.
+    pub lost: OnceLock<BTreeSet<ObjectId>>,
+    pub unleased: AtomicBool,
+}
+
+/// Twins of borrowed objects that their own store lacks. They last as long as this process.
+#[derive(Default)]
+pub(crate) struct PassingTwins(pub Mutex<HashMap<ObjectId, PathBuf>>);
+
+impl Drop for PassingTwins {
+    fn drop(&mut self) {
+        // The collector removes what is left.
+        for twin in self
+            .0
+            .get_mut()
+            .into_iter()
+            .flat_map(|twins| twins.values())
+        {
+            let _ = disk::remove_tree(twin);
+        }
+    }
 }
 
 impl Store {
@@ -153,6 +184,97 @@ impl Store {
         }
         manifest.validate().map_err(damaged)?;
         Ok((manifest, record))
+    }
+
+    pub fn object_record(&self, id: &ObjectId) -> Result<ObjectRecord> {
+        let record = read(&self.layout.object_record(id), cbor::decode)?;
+        let record = record.or_else(|| self.upstream()?.object_record(id).ok());
+        record.ok_or_else(|| match self.contains(id) {
+            true => Error::Damaged {
+                path: self.layout.object_record(id),
+                reason: "it is missing".to_owned(),
+            },
+            false => Error::Missing(id.clone()),
+        })
+    }
+
+    pub fn write_json(&self, path: &Path, value: &impl Serialize) -> Result<()> {
+        let text = serde_json::to_vec_pretty(value).doing("write", path)?;
+        self.write_file(path, &text)
+    }
+
+    pub(crate) fn open_leases(&self) -> Result<()> {
+        self.create_parent(&self.layout.leases())?;
+        disk::create_folders(&self.layout.leases(), 0o1777)
+    }
+
+    /// Takes the store at `root` as this one's upstream, and trusts its records.
+    pub fn set_upstream(&mut self, root: &Path) -> Result<()> {
+        if !Layout::new(root).is_made() {
+            return Err(Error::NotThere {
+                problem: format!("the upstream {} is not a store that you can read", root.display()),
+                hint: "name the folder that holds the site's `format` file; it is `upstream` in config.toml".to_owned(),
+            });
+        }
+        let store = Self::open(root)?;
+        if store.layout.root() == self.layout.root() {
+            return Err(Error::NotThere {
+                problem: format!("{} cannot be its own upstream", root.display()),
+                hint: "name your own store with --store or RSTORE_ROOT".to_owned(),
+            });
+        }
+        self.upstream = Some(Box::new(Upstream {
+            store,
+            settled: Mutex::default(),
+            lost: OnceLock::new(),
+            unleased: AtomicBool::new(false),
+        }));
+        Ok(())
+    }
+
+    pub fn upstream(&self) -> Option<&Store> {
+        Some(&self.upstream.as_ref()?.store)
+    }
+
+    /// The store in which an object's files lie, if that is not this one.
+    pub(crate) fn lender(&self, id: &ObjectId) -> Option<Store> {
+        match fs::read_link(self.layout.object(id)) {
+            Ok(target) => Some(Self::at(Layout::new(target.parent()?.parent()?))),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                let upstream = self.upstream().filter(|upstream| upstream.contains(id))?;
+                upstream
+                    .lender(id)
+                    .or_else(|| Some(Self::at(upstream.layout.clone())))
+            }
+            Err(_) => None,
+        }
+    }
+
+    pub fn is_borrowed(&self, id: &ObjectId) -> bool {
+        self.layout.object(id).is_symlink()
+    }
+
+    /// The form of the files at `path(id)`, which name the store that they lie in.
+    pub(crate) fn form_of(&self, id: &ObjectId) -> Form {
+        let lender = self.lender(id);
+        Form::on_disk(&lender.as_ref().unwrap_or(self).layout.objects(), id.hash)
+    }
+
+    /// In this order, an interrupted collection leaves no object without its references.
+    pub(crate) fn referrers_first(&self, mut dead: BTreeSet<ObjectId>) -> Vec<ObjectId> {
+        let mut order = Vec::new();
+        let mut stack: Vec<(ObjectId, bool)> = dead.iter().map(|id| (id.clone(), false)).collect();
+        while let Some((id, expanded)) = stack.pop() {
+            if expanded {
+                order.push(id);
+            } else if dead.remove(&id) {
+                let references = self.object_record(&id).map(|record| record.references);
+                stack.push((id, true));
+                stack.extend(references.into_iter().flatten().map(|below| (below, false)));
+            }
+        }
+        order.reverse();
+        order
     }
 
     /// These objects and all that they refer to. Needs only their records.

@@ -98,8 +98,8 @@ fn files_relocate_there_and_back() {
         fs::write(tree.join(number.to_string()), &originals[number]).unwrap();
     }
     let manifest = Manifest::of_output(&tree, name("tree"), &BTreeSet::new()).unwrap();
-    let id = store.add(&manifest, &tree).unwrap();
-    let twin = store.logical_tree(&id).unwrap();
+    let id = store.publisher().add(&manifest, &tree).unwrap();
+    let twin = store.publisher().logical_tree(&id).unwrap();
     let real = store.layout().objects().display().to_string();
     for (number, original) in originals.iter().enumerate() {
         let read = |top: &Path| fs::read_to_string(top.join(number.to_string())).unwrap();
@@ -108,7 +108,7 @@ fn files_relocate_there_and_back() {
         let on_disk = logical.replace(LOGICAL_STORE, &format!("{real:/>width$}"));
         assert!(read(&twin) == logical && read(&store.path(&id)) == on_disk);
     }
-    assert_eq!(store.verify(&id).unwrap(), []);
+    assert_eq!(store.verifier().verify(&id).unwrap(), []);
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn odd_names_empty_folders_and_dangling_links_survive() {
     fs::write(tree.join(OsStr::from_bytes(b"caf\xe9 \n")), "").unwrap();
     fs::create_dir(tree.join("empty")).unwrap();
     symlink("nowhere", tree.join("dangling")).unwrap();
-    let id = store.add(&listed(&tree), &tree).unwrap();
+    let id = store.publisher().add(&listed(&tree), &tree).unwrap();
     assert_eq!(listed(&store.path(&id)), listed(&tree));
 }
 
@@ -127,7 +127,7 @@ fn a_tree_that_changes_while_it_is_added_is_not_stored() {
     fs::write(tree.join("f"), "old").unwrap();
     let manifest = listed(&tree);
     fs::write(tree.join("f"), "new").unwrap();
-    let added = store.add(&manifest, &tree);
+    let added = store.publisher().add(&manifest, &tree);
     assert!(matches!(added, Err(Error::WrongContent { .. })));
     assert!(
         disk::names_in(&store.layout().objects())
@@ -140,16 +140,16 @@ fn a_tree_that_changes_while_it_is_added_is_not_stored() {
 fn damage_to_a_shared_file_does_not_spread_and_a_sound_copy_repairs_it() {
     let (_scratch, store, tree) = Scratch::new();
     fs::write(tree.join("f"), "good").unwrap();
-    let first = store.add(&listed(&tree), &tree).unwrap();
+    let first = store.publisher().add(&listed(&tree), &tree).unwrap();
     let damaged = store.path(&first).join("f");
     fs::set_permissions(&damaged, fs::Permissions::from_mode(0o644)).unwrap();
     fs::write(&damaged, "evil").unwrap();
     let inode = damaged.metadata().unwrap().ino();
 
     fs::write(tree.join("g"), "").unwrap();
-    let second = store.add(&listed(&tree), &tree).unwrap();
-    assert_eq!(store.verify(&second).unwrap(), []);
-    assert!(store.repair(&first).unwrap());
+    let second = store.publisher().add(&listed(&tree), &tree).unwrap();
+    assert_eq!(store.verifier().verify(&second).unwrap(), []);
+    assert!(store.verifier().repair(&first).unwrap());
     assert_eq!(fs::read_to_string(&damaged).unwrap(), "good");
     assert_ne!(damaged.metadata().unwrap().ino(), inode);
 }
@@ -160,16 +160,16 @@ fn a_root_is_taken_either_before_a_collection_decides_or_after_it_has_removed() 
     let root = writer.layout().root().to_owned();
     let [early, late] = ["early", "late"].map(|text| {
         fs::write(tree.join("f"), text).unwrap();
-        writer.add(&listed(&tree), &tree).unwrap()
+        writer.publisher().add(&listed(&tree), &tree).unwrap()
     });
     drop(writer);
     let [builder, collector] = [(); 2].map(|()| Store::open(&root).unwrap());
-    assert!(builder.hold(&early).unwrap());
+    assert!(builder.roots().hold(&early).unwrap());
     std::thread::scope(|scope| {
         let mut holding = None;
         let paused = |decided: &rstore_core::Collection<'_>| {
             assert_eq!(decided.objects, std::slice::from_ref(&late));
-            holding = Some(scope.spawn(|| builder.hold(&late).unwrap()));
+            holding = Some(scope.spawn(|| builder.roots().hold(&late).unwrap()));
             // The kernel lists a request that waits for a lock with an arrow.
             let waiting = format!(":{} ", root.join("lock").metadata().unwrap().ino());
             let is_waiting = |line: &str| line.contains("->") && line.contains(&waiting);
@@ -182,9 +182,10 @@ fn a_root_is_taken_either_before_a_collection_decides_or_after_it_has_removed() 
             }
         };
         collector
+            .collector()
             .collect(&rstore_core::Policy::default(), paused)
             .unwrap();
         assert!(!holding.unwrap().join().unwrap());
     });
-    assert_eq!(builder.verify(&early).unwrap(), []);
+    assert_eq!(builder.verifier().verify(&early).unwrap(), []);
 }

@@ -14,11 +14,11 @@ use rayon::prelude::*;
 use rstore_core::{IoContext, Manifest, ObjectId, Provenance, TreePath, disk};
 use rstore_derivations::CondaPackage;
 
-use crate::download::CONDA_FORGE;
+use crate::Activity;
 use crate::error::{AnyError, Error, Result};
 use crate::event::Task;
+use crate::execute::runner::Runner;
 use crate::job::Job;
-use crate::{Activity, Builder};
 
 fn blame(package: &CondaPackage) -> impl FnOnce(AnyError) -> Error {
     let package = package.file_name().to_owned();
@@ -28,17 +28,7 @@ fn blame(package: &CondaPackage) -> impl FnOnce(AnyError) -> Error {
     }
 }
 
-impl Builder<'_> {
-    pub(crate) fn fetch_package(&self, package: &CondaPackage) -> Result<PathBuf> {
-        let url = format!("{CONDA_FORGE}{}", package.file);
-        self.downloader.fetch(
-            self.store,
-            package.file_name(),
-            &[url.into()],
-            package.sha256,
-        )
-    }
-
+impl Runner<'_> {
     pub(crate) fn install_conda(
         &self,
         job: &Job<'_>,
@@ -49,14 +39,14 @@ impl Builder<'_> {
             let work = self.temporary_work_dir()?;
             let unpack = |(number, package): (usize, &CondaPackage)| {
                 let folder = work.build().join(number.to_string());
-                let index = extract(package, &self.fetch_package(package)?, &folder)
+                let index = extract(package, &self.fetcher.fetch_package(package)?, &folder)
                     .map_err(blame(package))?;
                 Ok((folder, index))
             };
             // Not the shared pool: a thread that waits for a download's lock must not be
             // handed the work that its holder is waiting for.
             let pool = rayon::ThreadPoolBuilder::new()
-                .num_threads(self.jobs.clamp(2, 8))
+                .num_threads(self.settings.usable_jobs().get().clamp(2, 8))
                 .build();
             let pool = pool
                 .map_err(std::io::Error::other)

@@ -12,6 +12,7 @@ use reqwest::Url;
 use super::Miss;
 use crate::Progress;
 use crate::event::Task;
+use crate::trace::Traced;
 
 const HELPER: &str = "/usr/lib/apt/apt-helper";
 
@@ -46,6 +47,7 @@ pub(super) fn get(url: &Url, to: &Path, task: &Task<'_>) -> Result<(), Miss> {
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
+        .traced()
         .spawn()
         .map_err(cannot_run)?;
     let status = loop {

@@ -17,6 +17,7 @@ use tar::{EntryType, Header};
 use super::Mirrors;
 use super::mirrors::joined;
 use crate::error::AnyError;
+use crate::trace::Traced;
 
 pub(super) struct Commit {
     pub id: String,
@@ -196,7 +197,7 @@ impl Repository {
             git.env_remove(variable);
         }
         git.env("GIT_DIR", ".").env("LC_ALL", "C");
-        git.env("GIT_TERMINAL_PROMPT", "0");
+        git.env("GIT_TERMINAL_PROMPT", "0").traced();
         git
     }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use reqwest::blocking::{Client, ClientBuilder, RequestBuilder, Response};
 use reqwest::header::{CONTENT_RANGE, ETAG, HeaderValue, IF_RANGE, LAST_MODIFIED, RANGE};
 use reqwest::{StatusCode, Url, redirect};
+use rstore_core::Address;
 use rstore_core::{IoContext, disk};
 
 use super::Miss;
@@ -82,6 +83,7 @@ impl Transfer<'_> {
     pub fn get(&mut self, client: &Client, url: &Url, task: &Task<'_>) -> Result<(), Miss> {
         let may_go_on = self.is_pinned || self.version.is_some();
         let had = if may_go_on { self.size() } else { 0 };
+        tracing::debug!("get {} from byte {had}", Address::from(url.as_str()));
         let mut request = client.get(url.clone());
         if had > 0 {
             request = request.header(RANGE, format!("bytes={had}-"));
@@ -94,6 +96,7 @@ impl Transfer<'_> {
             );
         }
         let response = send(request)?;
+        tracing::debug!("{}: {}", Address::from(url.as_str()), response.status());
         if had > 0 && response.status() == StatusCode::RANGE_NOT_SATISFIABLE {
             // No byte is left to send.
             return Ok(());

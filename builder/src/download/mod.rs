@@ -1,7 +1,6 @@
 //! Downloads, which are trusted for their pinned hash and not for where they came from.
 
 mod apt;
-pub(crate) mod gather;
 mod git;
 pub(crate) mod http;
 mod mirrors;
@@ -55,7 +54,7 @@ impl<'a> Downloader<'a> {
     ) -> Result<PathBuf> {
         let folder = store.layout().downloads();
         let file = folder.join(sha256.to_string());
-        let _alone = store.lock(&format!("download {sha256}"), || ())?;
+        let _alone = store.locks().lock(&format!("download {sha256}"), || ())?;
         if hash_of(&file).is_ok_and(|found| found == sha256) {
             return Ok(file);
         }
@@ -192,7 +191,7 @@ impl<'a> Downloader<'a> {
 fn take_over_parts(store: &Store, sha256: Sha256) -> Result<PathBuf> {
     let (folder, start) = (store.layout().downloads(), format!("{sha256}.part"));
     // This name also tells a collection that the folder is in use.
-    let unique = store.temporary_in(Path::new(""))?;
+    let unique = store.roots().temporary_in(Path::new(""))?;
     let own = folder.join(format!("{start}{}", unique.display()));
     let names = disk::names_in(&folder)?.into_iter();
     let parts = names.filter(|name| name.starts_with(&start));

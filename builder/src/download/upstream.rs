@@ -17,7 +17,7 @@ use crate::event::Task;
 fn in_scratch<T>(store: &Store, work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
     let downloads = store.layout().downloads();
     store.create_folder(&downloads)?;
-    let scratch = store.temporary_in(&downloads)?;
+    let scratch = store.roots().temporary_in(&downloads)?;
     store.create_private_folder(&scratch)?;
     let result = work(&scratch);
     disk::remove_tree(&scratch)?;

@@ -5,16 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use rstore_core::{CheckKey, ObjectId, Usage};
 use rstore_derivations::Build;
 
+use crate::Activity;
 use crate::error::Result;
 use crate::event::Task;
 use crate::execute::log::Log;
-use crate::execute::script::{Runner, Script};
+use crate::execute::runner::Runner;
+use crate::execute::script::{Script, Scripts};
 use crate::execute::work::WorkDir;
 use crate::job::Job;
 use crate::sandbox::Request;
-use crate::{Activity, Builder};
 
-impl Builder<'_> {
+impl Runner<'_> {
     /// Runs the checks that have yet to pass. False if another process had just run them all.
     pub(crate) fn check(
         &self,
@@ -28,10 +29,13 @@ impl Builder<'_> {
                 "waiting for another process that is checking {name}"
             ))
         };
-        let _alone = self.store.lock(&format!("checks {}", job.drv), waiting)?;
+        let _alone = self
+            .store
+            .locks()
+            .lock(&format!("checks {}", job.drv), waiting)?;
         let pending: Vec<_> = checks
             .iter()
-            .filter(|(_, key)| !self.store.has_passed(**key))
+            .filter(|(_, key)| !self.store.records().has_passed(**key))
             .collect();
         let Some(build) = job.derivation.as_build().filter(|_| !pending.is_empty()) else {
             return Ok(false);
@@ -41,8 +45,8 @@ impl Builder<'_> {
                 let work = self.temporary_work_dir()?;
                 let (request, visible) = self.check_request(job, build, check, output, &work)?;
                 self.require_whole_inputs(&visible)?;
-                let mut runner = Runner {
-                    builder: self,
+                let mut scripts = Scripts {
+                    runner: self,
                     job,
                     task,
                     work: &work,
@@ -56,14 +60,14 @@ impl Builder<'_> {
                     )?,
                     usage: Usage::default(),
                 };
-                let result = runner.run(&Script {
+                let result = scripts.run(&Script {
                     name: check,
                     text: &build.checks[check].render(&job.path_of()),
                     conventions: build.conventions.for_script(&build.checks[check]),
                     is_check: true,
                 });
                 self.require_inputs_still_whole(&visible).and(result)?;
-                self.store.record_check(*key, output)?;
+                self.store.records().record_check(*key, output)?;
             }
             Ok(true)
         })

@@ -3,8 +3,11 @@
 pub(crate) mod capacity;
 pub(crate) mod checks;
 pub(crate) mod log;
+mod make;
 pub(crate) mod phases;
 pub(crate) mod repair;
+mod reproduce;
+pub(crate) mod runner;
 pub(crate) mod script;
 pub(crate) mod shell;
 pub(crate) mod strict;
@@ -17,13 +20,34 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard, Once, mpsc};
 
-use rstore_core::{BuildKey, CheckKey, DerivationHash, Mark, ObjectId};
+use rstore_core::{BuildKey, DerivationHash, ObjectId};
 use rstore_derivations::Kind;
 
 use crate::error::{Error, Result};
 use crate::job::Job;
-use crate::plan::{Facts, Question, Walk, Work};
-use crate::{Builder, Earlier, Outcome};
+use crate::plan::{Question, Walk, Work};
+use crate::{Event, Planner, Settings};
+use rstore_core::{Store, StoreName};
+use rstore_derivations::Graph;
+use runner::Runner;
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// Each derivation whose output is known and has passed its checks.
+    pub outputs: HashMap<DerivationHash, ObjectId>,
+    pub built: Vec<StoreName>,
+    pub fetched: Vec<StoreName>,
+    pub checked: Vec<StoreName>,
+    pub errors: Vec<Error>,
+}
+
+/// Gives each piece of work that the planner finds to the runner.
+pub struct Builder<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) graph: &'a Graph,
+    pub planner: Planner<'a>,
+    pub(crate) runner: Runner<'a>,
+}
 
 enum Report<'a> {
     /// The work needs its cores no more, though it may still be waiting for the disk.
@@ -42,58 +66,48 @@ struct Execution<'a> {
     unfinished: Mutex<HashSet<BuildKey>>,
 }
 
-impl Facts for Builder<'_> {
-    fn output(&self, job: &Job<'_>) -> Result<Option<ObjectId>> {
-        job.recorded_output(self.store)
-    }
-
-    fn has_passed(&self, _: &Job<'_>, check: CheckKey) -> bool {
-        self.store.has_passed(check)
-    }
-
-    fn has_object(&self, _: &Job<'_>, output: &ObjectId) -> Result<bool> {
-        Ok(self.store.hold(output)?)
-    }
-
-    fn is_disowned(&self, job: &Job<'_>, output: Option<&ObjectId>) -> Result<bool> {
-        if job.derivation.as_build().is_none() {
-            return Ok(false);
+impl<'a> Builder<'a> {
+    pub fn new(
+        store: &'a Store,
+        graph: &'a Graph,
+        settings: &'a Settings,
+        listener: &'a (dyn Fn(Event<'_>) + Sync),
+    ) -> Self {
+        let planner = Planner {
+            store,
+            graph,
+            settings,
+        };
+        Self {
+            store,
+            graph,
+            planner,
+            runner: Runner::new(planner, listener),
         }
-        Ok(self.settings.replace.contains(&job.drv)
-            || match output.filter(|_| self.settings.earlier == Earlier::Discard) {
-                Some(output) => self.store.marks(output)?.contains(&Mark::Edited),
-                None => false,
-            })
     }
 
-    fn has_caches(&self) -> bool {
-        !self.settings.caches.is_empty()
-    }
-}
-
-impl Builder<'_> {
     /// Puts the targets into the store, whole and with their checks passed.
     pub fn realise(&self, targets: &[DerivationHash]) -> Outcome {
         let mut outcome = Outcome::default();
-        self.cancelled.store(false, Ordering::Relaxed);
+        self.runner.cancelled.store(false, Ordering::Relaxed);
         let execution = Execution {
             builder: self,
             // A root that is missed here only lasts until it is stale.
-            unfinished: Mutex::new(self.store.unfinished_builds().unwrap_or_default()),
+            unfinished: Mutex::new(self.store.roots().unfinished_builds().unwrap_or_default()),
         };
         let admitted = self.graph.admit(targets).map_err(Error::from);
-        match admitted.and_then(|()| self.correct_records()) {
+        match admitted.and_then(|()| self.runner.fetcher.correct_records()) {
             Ok(()) => execution.run(targets, &mut outcome),
             Err(error) => outcome.errors.push(error),
         }
-        if self.settings.stop.load(Ordering::Relaxed) {
+        if self.runner.settings.stop.load(Ordering::Relaxed) {
             outcome.errors.push(Error::Cancelled);
         }
         if outcome.errors.is_empty() {
             let tops = targets.iter().map(|target| &outcome.outputs[target]);
             outcome
                 .errors
-                .extend(self.require_whole_outputs(tops).err());
+                .extend(self.runner.require_whole_outputs(tops).err());
         }
         outcome
     }
@@ -113,14 +127,18 @@ impl Builder<'_> {
     /// True if there was anything to do.
     fn perform(&self, job: &Job<'_>, work: &Work, idle: &dyn Fn()) -> Result<bool> {
         let answer = match work {
-            Work::Ask(Question::Output) => self.ask_for_output(job)?,
-            Work::Ask(Question::Checks(output)) => self.ask_for_checks(job, output)?,
+            Work::Ask(Question::Output) => self.planner.ask_for_output(job)?,
+            Work::Ask(Question::Checks(output)) => self.planner.ask_for_checks(job, output)?,
             Work::Ask(Question::Object(output)) => {
-                return Ok(self.pull(output, &BTreeSet::new())?.is_some());
+                return Ok(self
+                    .runner
+                    .fetcher
+                    .pull(output, &BTreeSet::new())?
+                    .is_some());
             }
-            Work::Check(output, checks) => return self.check(job, output, checks),
+            Work::Check(output, checks) => return self.runner.check(job, output, checks),
             Work::Make(_) => {
-                let made = self.make(job, idle)?;
+                let made = self.runner.make(job, idle)?;
                 // Here if it can be, so that the walk does not wait for the disk.
                 let build = job.derivation.as_build();
                 if build.is_some_and(|it| it.checks.is_empty())
@@ -137,9 +155,11 @@ impl Builder<'_> {
 
     fn record_realisation(&self, job: &Job<'_>, output: &ObjectId) -> rstore_core::Result<()> {
         let is_new = !matches!(job.derivation.kind, Kind::Source(_))
-            && (self.store).record_realisation(output, &job.realisation(output))?;
+            && (self.store)
+                .records()
+                .record_realisation(output, &job.realisation(output))?;
         if is_new && job.derivation.as_build().is_some() {
-            self.remember(job, output)?;
+            self.planner.remember(job, output)?;
         }
         Ok(())
     }
@@ -151,20 +171,22 @@ fn runs_scripts(job: &Job<'_>, work: &Work) -> bool {
 
 impl Execution<'_> {
     fn run(&self, targets: &[DerivationHash], outcome: &mut Outcome) {
-        let builder = self.builder;
+        let (builder, jobs) = (
+            self.builder,
+            self.builder.runner.settings.usable_jobs().get(),
+        );
         let mut walk = Walk::new(builder.graph, targets);
         let (sender, finished) = mpsc::channel();
         std::thread::scope(|scope| {
             let (mut running, mut scripts, mut threads) = (0, 0, 0);
             loop {
                 let conclude = |job: &Job<'_>, output: &ObjectId| self.conclude(job, output);
-                for error in walk.advance(builder, &conclude, threads == 0) {
+                for error in walk.advance(&builder.planner, &conclude, threads == 0) {
                     self.fail(error, outcome);
                 }
-                let room = match builder.is_stopping() {
+                let room = match builder.runner.is_stopping() {
                     true => 0,
-                    false => (builder.jobs - running)
-                        .min(builder.jobs.saturating_mul(THREADS_PER_JOB) - threads),
+                    false => (jobs - running).min(jobs.saturating_mul(THREADS_PER_JOB) - threads),
                 };
                 let starting: Vec<_> = walk.ready.drain(..room.min(walk.ready.len())).collect();
                 // Told first, or whichever starts a moment sooner would take every core.
@@ -172,7 +194,7 @@ impl Execution<'_> {
                     .iter()
                     .filter(|(job, work)| runs_scripts(job, work))
                     .count();
-                builder.capacity.expect(scripts);
+                builder.runner.capacity.expect(scripts);
                 for (job, work) in starting {
                     (running, threads) = (running + 1, threads + 1);
                     if matches!(work, Work::Make(_)) {
@@ -213,7 +235,7 @@ impl Execution<'_> {
                 }
             }
         });
-        outcome.outputs = walk.outputs;
+        outcome.outputs = walk.known.outputs;
     }
 
     fn unfinished(&self) -> MutexGuard<'_, HashSet<BuildKey>> {
@@ -223,7 +245,7 @@ impl Execution<'_> {
     fn conclude(&self, job: &Job<'_>, output: &ObjectId) -> Result<()> {
         let mut recorded = self.builder.record_realisation(job, output);
         if self.unfinished().remove(&job.key) {
-            recorded = recorded.and_then(|()| self.builder.store.end_build(job.key));
+            recorded = recorded.and_then(|()| self.builder.store.roots().end_build(job.key));
         }
         match recorded {
             // A reader of a shared store may still learn that there is nothing to do.
@@ -240,9 +262,9 @@ impl Execution<'_> {
     }
 
     fn fail(&self, error: Error, outcome: &mut Outcome) {
-        if !self.builder.settings.keep_going {
+        if !self.builder.runner.settings.keep_going {
             // Stopping the other builds loses little, since their finished phases are kept.
-            self.builder.cancelled.store(true, Ordering::Relaxed);
+            self.builder.runner.cancelled.store(true, Ordering::Relaxed);
         }
         if !matches!(error, Error::Cancelled) {
             outcome.errors.push(error);

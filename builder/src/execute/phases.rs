@@ -2,19 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use rstore_core::{DerivationHash, Manifest, Mark, ObjectId, Provenance};
+use rstore_core::{Manifest, Mark, ObjectId, Provenance};
 use rstore_derivations::Build;
 
-use crate::error::{Error, Result};
+use crate::Activity;
+use crate::error::Result;
 use crate::event::Task;
 use crate::execute::log::Log;
-use crate::execute::script::{Runner, Script};
+use crate::execute::runner::Runner;
+use crate::execute::script::{Script, Scripts};
 use crate::execute::work::{State, WorkDir, chain};
 use crate::job::Job;
 use crate::sandbox::Request;
-use crate::{Activity, Builder};
 
-impl Builder<'_> {
+impl Runner<'_> {
     pub(crate) fn build(&self, job: &Job<'_>, build: &Build, idle: &dyn Fn()) -> Result<ObjectId> {
         let name = &job.derivation.name;
         Task::run(self.listener, Activity::Build, name.as_str(), |task| {
@@ -39,14 +40,15 @@ impl Builder<'_> {
             idle();
             // So that a failed check loses nothing.
             self.store
+                .roots()
                 .keep_for_build(job.key, &[manifest.id()].into())?;
             if state.is_worth_a_flush() {
-                self.store.flush_build_root(job.key)?;
+                self.store.roots().flush_build_root(job.key)?;
             }
 
             let mut edited_input = false;
             for input in job.objects(&job.derivation.build_inputs()) {
-                let mut marks = self.store.marks(&input)?.into_iter();
+                let mut marks = self.store.records().marks(&input)?.into_iter();
                 edited_input |= marks.any(|it| matches!(it, Mark::Edited | Mark::EditedInput));
             }
             let provenance = Provenance {
@@ -62,58 +64,6 @@ impl Builder<'_> {
             let output = self.publish(job, &manifest, &work.out(), provenance)?;
             work.remove()?;
             Ok(output)
-        })
-    }
-
-    /// Builds a derivation a second time, from nothing, and fails if the output differs.
-    pub fn reproduce(&self, target: DerivationHash) -> Result<()> {
-        let derivation = &self.graph[target];
-        let name = &derivation.name;
-        let Some(build) = derivation.as_build() else {
-            let reason = "is not built from phases, so there is nothing to compare".to_owned();
-            return Err(Error::NotApplicable {
-                name: name.clone(),
-                reason,
-            });
-        };
-        let needed: Vec<DerivationHash> = derivation
-            .build_inputs()
-            .into_iter()
-            .chain([target])
-            .collect();
-        let outputs = self.realise_all(&needed)?;
-        let job = Job::new(target, derivation, |input| outputs.get(&input).cloned());
-        Task::run(self.listener, Activity::Build, name.as_str(), |task| {
-            let mut work = self.temporary_work_dir()?;
-            let log = self
-                .store
-                .layout()
-                .build_log(name, job.key)
-                .with_extension("again.log");
-            let log = Log::open(self.store, log, name, false)?;
-            let second = self.run_phases(
-                &job,
-                build,
-                &work,
-                &mut State::first(&job, build),
-                log,
-                task,
-            )?;
-            let first = &outputs[&target];
-            if second.id() == *first {
-                return Ok(());
-            }
-            work.keep();
-            Err(Error::NotReproducible {
-                name: name.clone(),
-                files: second
-                    .differences(&self.store.manifest(first)?)
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect(),
-                first: self.store.path(first),
-                second: work.out(),
-            })
         })
     }
 
@@ -150,7 +100,7 @@ impl Builder<'_> {
         Ok((request, visible))
     }
 
-    fn run_phases(
+    pub(super) fn run_phases(
         &self,
         job: &Job<'_>,
         build: &Build,
@@ -163,8 +113,8 @@ impl Builder<'_> {
         let (request, visible) = self.build_request(job, build, work, cached)?;
         self.require_whole_inputs(&visible)?;
         let share = self.capacity.join(build.resources.memory);
-        let mut runner = Runner {
-            builder: self,
+        let mut scripts = Scripts {
+            runner: self,
             job,
             task,
             work,
@@ -177,14 +127,14 @@ impl Builder<'_> {
         work.save(state)?;
         let phases = build.render_phases(&job.path_of());
         for (number, phase) in phases.iter().enumerate().skip(state.finished) {
-            let result = runner.run(&Script {
+            let result = scripts.run(&Script {
                 name: &phase.name,
                 text: &phase.script,
                 conventions: phase.conventions,
                 is_check: false,
             });
-            let took = runner.usage.wall_ms - state.usage.wall_ms;
-            state.usage = runner.usage;
+            let took = scripts.usage.wall_ms - state.usage.wall_ms;
+            state.usage = scripts.usage;
             let inputs = self.require_inputs_still_whole(&visible);
             if inputs.is_err() {
                 // Its leftovers may have been made without the lost files.
@@ -203,7 +153,7 @@ impl Builder<'_> {
                 work.checkpoint(state, took)?;
             }
         }
-        drop(runner);
+        drop(scripts);
         task.step("sealing");
         Ok(Manifest::of_output(
             &work.out(),

@@ -8,13 +8,6 @@ use crate::Builder;
 use crate::error::Result;
 
 impl Builder<'_> {
-    /// The objects in the store that the targets are, or are built from.
-    pub fn objects_below(&self, targets: &[DerivationHash]) -> Result<BTreeSet<ObjectId>> {
-        let outputs = self.plan(targets)?.steps.into_values();
-        let outputs = outputs.filter_map(|step| step.output);
-        Ok(outputs.filter(|id| self.store.contains(id)).collect())
-    }
-
     /// Restores objects from sound copies, from caches or from the targets' recipes. Takes those
     /// that are now sound out of `damaged`, and returns them.
     pub fn repair(
@@ -22,15 +15,21 @@ impl Builder<'_> {
         targets: &[DerivationHash],
         damaged: &mut BTreeMap<ObjectId, Vec<Damage>>,
     ) -> Result<Vec<ObjectId>> {
-        self.store.rebuild_index()?;
+        self.store.index().rebuild_index()?;
         let mut left = BTreeSet::new();
         for id in damaged.keys() {
-            if !self.store.repair(id)? && self.pull(id, &[id.clone()].into())?.is_none() {
+            if !self.store.verifier().repair(id)?
+                && self
+                    .runner
+                    .fetcher
+                    .pull(id, &[id.clone()].into())?
+                    .is_none()
+            {
                 left.insert(id);
             }
         }
         // Inputs first, so that nothing is made again from a damaged one.
-        let plan = self.plan(targets)?;
+        let plan = self.planner.plan(targets)?;
         for drv in &plan.order {
             if (plan.steps[drv].output.as_ref()).is_some_and(|id| left.remove(id)) {
                 self.remake(*drv)?;
@@ -38,7 +37,7 @@ impl Builder<'_> {
         }
         let mut repaired = Vec::new();
         for id in damaged.keys() {
-            if self.store.verify(id)?.is_empty() {
+            if self.store.verifier().verify(id)?.is_empty() {
                 repaired.push(id.clone());
             }
         }
@@ -49,14 +48,14 @@ impl Builder<'_> {
     /// Makes a derivation's output again, in place of a damaged copy.
     fn remake(&self, target: DerivationHash) -> Result<()> {
         let job = self.job_with(target, self.graph[target].build_inputs())?;
-        let _alone = self.store.lock(&job.key.to_string(), || ())?;
-        let output = self.produce(&job, &|| ())?;
+        let _alone = self.store.locks().lock(&job.key.to_string(), || ())?;
+        let output = self.runner.produce(&job, &|| ())?;
         // If it came out differently, builds must not go on asking for the damaged one.
         if job.derivation.as_build().is_some()
-            && self.store.built(job.key)?.as_ref() != Some(&output)
+            && self.store.records().built(job.key)?.as_ref() != Some(&output)
         {
-            self.store.set_build(job.key, &output)?;
+            self.store.records().set_build(job.key, &output)?;
         }
-        Ok(self.store.end_build(job.key)?)
+        Ok(self.store.roots().end_build(job.key)?)
     }
 }

@@ -9,15 +9,16 @@ use nix::poll::{PollFd, PollFlags, poll};
 use rstore_core::{IoContext, ObjectId, Usage};
 use rstore_derivations::{Build, Conventions};
 
+use crate::Failure;
 use crate::error::{Error, Result};
 use crate::event::Task;
 use crate::execute::capacity::{Jobserver, Share};
 use crate::execute::log::{Log, MAX_OUTPUT};
+use crate::execute::runner::Runner;
 use crate::execute::work::WorkDir;
 use crate::host::memory::Kills;
 use crate::job::Job;
 use crate::sandbox::{Mount, Request, Sandbox};
-use crate::{Builder, Failure};
 
 const SCRIPT: &str = "/etc/rstore/script";
 const POLL_MS: u16 = 250;
@@ -59,8 +60,8 @@ impl Script<'_> {
 }
 
 /// Where a derivation's scripts run, one after another.
-pub(crate) struct Runner<'a> {
-    pub builder: &'a Builder<'a>,
+pub(crate) struct Scripts<'a> {
+    pub runner: &'a Runner<'a>,
     pub job: &'a Job<'a>,
     pub task: &'a Task<'a>,
     pub work: &'a WorkDir,
@@ -71,7 +72,7 @@ pub(crate) struct Runner<'a> {
     pub usage: Usage,
 }
 
-impl Builder<'_> {
+impl Runner<'_> {
     /// A sandbox that holds `visible` and a work directory, and as yet no `$out`.
     pub(crate) fn sandbox_request(
         &self,
@@ -97,7 +98,7 @@ impl Builder<'_> {
         request.share(work.tmp(), "/tmp");
         for id in visible {
             request.mounts.push(Mount {
-                outside: self.store.logical_tree(id)?,
+                outside: self.store.publisher().logical_tree(id)?,
                 inside: id.logical_path(),
                 writable: false,
             });
@@ -129,9 +130,9 @@ impl Request {
     }
 }
 
-impl Runner<'_> {
+impl Scripts<'_> {
     pub fn run(&mut self, script: &Script<'_>) -> Result<()> {
-        let cores = self.share.acquire(|| self.builder.is_stopping());
+        let cores = self.share.acquire(|| self.runner.is_stopping());
         let cores = cores.ok_or(Error::Cancelled)?;
         self.task.step(script.name);
         let kind = script.kind();
@@ -145,6 +146,11 @@ impl Runner<'_> {
         request.argv.extend(["-e".to_owned(), SCRIPT.to_owned()]);
         let mut jobserver = request.grant(cores, self.work)?;
 
+        tracing::debug!(
+            "{}: run the {kind} {} on {cores} cores",
+            self.job.derivation.name,
+            script.name
+        );
         let kills = Kills::from_now();
         let (mut sandbox, mut output) = Sandbox::start(&request)?;
         let mut buffer = vec![0; 64 << 10];
@@ -170,7 +176,7 @@ impl Runner<'_> {
                 // Its parent may wait for it for ever, or carry on without its work.
                 starved = kills.any_in_own_group();
             }
-            cancelled = self.builder.is_stopping();
+            cancelled = self.runner.is_stopping();
         }
         let flooded = self.log.step_size > MAX_OUTPUT;
         if flooded || cancelled || starved {
@@ -179,7 +185,7 @@ impl Runner<'_> {
         let exit = sandbox.wait();
         self.usage += exit.usage;
         self.share.release();
-        (self.builder).require_same_externals(self.job, &self.request)?;
+        (self.runner).require_same_externals(self.job, &self.request)?;
         if exit.status == 0 && !kills.any_in_own_group() {
             return Ok(());
         }

@@ -21,25 +21,26 @@ impl Builder<'_> {
         let job = self.job_with(target, self.graph[target].build_inputs())?;
         let name = &job.derivation.name;
         let waiting = || {
-            self.note(&format!(
+            self.runner.note(&format!(
                 "waiting for another process that is building {name}"
             ))
         };
-        let _alone = self.store.lock(&job.key.to_string(), waiting)?;
-        let (work, state) = match self.unfinished_work(&job, build)? {
+        let _alone = self.store.locks().lock(&job.key.to_string(), waiting)?;
+        let (work, state) = match self.runner.unfinished_work(&job, build)? {
             Some((work, state)) => {
-                self.note("this is the unfinished build: what you change in /build stays, and marks the output as edited by hand");
+                self.runner.note("this is the unfinished build: what you change in /build stays, and marks the output as edited by hand");
                 (work, Some(state))
             }
             None => {
                 if job.recorded_output(self.store)?.is_none() {
-                    self.store.end_build(job.key)?;
+                    self.store.roots().end_build(job.key)?;
                 }
-                (self.temporary_work_dir()?, None)
+                (self.runner.temporary_work_dir()?, None)
             }
         };
         let (mut request, _) =
-            self.build_request(&job, build, &work, self.settings.compiler_cache)?;
+            self.runner
+                .build_request(&job, build, &work, self.runner.settings.compiler_cache)?;
         for (number, phase) in build.render_phases(&job.path_of()).into_iter().enumerate() {
             let file = format!("{SCRIPTS}/{}-{}", number + 1, StoreName::lossy(&phase.name));
             let script = Script {
@@ -50,7 +51,7 @@ impl Builder<'_> {
             };
             request.files.insert(file, script.to_run(&job)?);
         }
-        self.note(&format!(
+        self.runner.note(&format!(
             "the phases are in {SCRIPTS}; run one with `sh -e FILE`"
         ));
         let shell = || self.interact(request, build, &work, arguments);
@@ -80,15 +81,17 @@ impl Builder<'_> {
         };
         let job = self.job_with(target, self.graph[target].inputs())?;
         let output = match job.recorded_output(self.store)? {
-            Some(output) if self.store.hold(&output)? => output,
+            Some(output) if self.store.roots().hold(&output)? => output,
             _ => {
                 return Err(refuse(
                     "has no output to check yet; build it first".to_owned(),
                 ));
             }
         };
-        let work = self.temporary_work_dir()?;
-        let (mut request, _) = self.check_request(&job, build, check, &output, &work)?;
+        let work = self.runner.temporary_work_dir()?;
+        let (mut request, _) = self
+            .runner
+            .check_request(&job, build, check, &output, &work)?;
         let script = Script {
             name: check,
             text: &script.render(&job.path_of()),
@@ -98,7 +101,8 @@ impl Builder<'_> {
         request
             .files
             .insert(format!("{SCRIPTS}/check"), script.to_run(&job)?);
-        self.note(&format!("run the check with `sh -ex {SCRIPTS}/check`"));
+        self.runner
+            .note(&format!("run the check with `sh -ex {SCRIPTS}/check`"));
         self.interact(request, build, &work, arguments)
     }
 
@@ -131,9 +135,9 @@ impl Builder<'_> {
         arguments: &[String],
     ) -> Result<i32> {
         request.argv.extend_from_slice(arguments);
-        let mut share = self.capacity.join(build.resources.memory);
+        let mut share = self.runner.capacity.join(build.resources.memory);
         let cores = share
-            .acquire(|| self.is_stopping())
+            .acquire(|| self.runner.is_stopping())
             .ok_or(Error::Cancelled)?;
         let _jobserver = request.grant(cores, work)?;
         // Its history would count as an edit.

@@ -1,23 +1,12 @@
 //! Noticing objects that have lost files. A scratch disk's purge takes the store's for old.
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::{Mutex, MutexGuard};
+use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 use rstore_core::{Damage, DamageKind, ObjectId};
 
-use crate::Builder;
 use crate::error::{Error, Result};
-
-/// The objects that this process has compared with their manifests.
-#[derive(Default)]
-pub(crate) struct Compared(Mutex<HashSet<ObjectId>>);
-
-impl Compared {
-    fn objects(&self) -> MutexGuard<'_, HashSet<ObjectId>> {
-        self.0.lock().expect("no holder panics")
-    }
-}
+use crate::execute::runner::Runner;
 
 fn refuse(object: &ObjectId, found: impl IntoIterator<Item = Damage>) -> Result<()> {
     found.into_iter().next().map_or(Ok(()), |damage| {
@@ -28,13 +17,13 @@ fn refuse(object: &ObjectId, found: impl IntoIterator<Item = Damage>) -> Result<
     })
 }
 
-impl Builder<'_> {
+impl Runner<'_> {
     /// Compares what a script is to see with the manifests, once for each object.
     pub(crate) fn require_whole_inputs(&self, visible: &BTreeSet<ObjectId>) -> Result<()> {
         for id in visible {
-            if !self.compared.objects().contains(id) {
-                refuse(id, self.store.compare(id)?)?;
-                self.compared.objects().insert(id.clone());
+            if !self.compared().contains(id) {
+                refuse(id, self.store.verifier().compare(id)?)?;
+                self.compared().insert(id.clone());
             }
         }
         Ok(())
@@ -42,8 +31,10 @@ impl Builder<'_> {
 
     /// After a script, which may have run for hours.
     pub(crate) fn require_inputs_still_whole(&self, visible: &BTreeSet<ObjectId>) -> Result<()> {
-        let mut touched = visible.iter().filter(|id| !self.store.seems_untouched(id));
-        touched.try_for_each(|id| refuse(id, self.store.compare(id)?))
+        let mut touched = visible
+            .iter()
+            .filter(|id| !self.store.verifier().seems_untouched(id));
+        touched.try_for_each(|id| refuse(id, self.store.verifier().compare(id)?))
     }
 
     /// An extra file does no harm here, since nothing is recorded from it.
@@ -56,15 +47,15 @@ impl Builder<'_> {
         let touched: Vec<&ObjectId> = match closure.len() < 8 {
             true => closure
                 .iter()
-                .filter(|id| !self.store.seems_untouched(id))
+                .filter(|id| !self.store.verifier().seems_untouched(id))
                 .collect(),
             false => closure
                 .par_iter()
-                .filter(|id| !self.store.seems_untouched(id))
+                .filter(|id| !self.store.verifier().seems_untouched(id))
                 .collect(),
         };
         touched.into_iter().try_for_each(|id| {
-            let found = self.store.compare(id)?.into_iter();
+            let found = self.store.verifier().compare(id)?.into_iter();
             refuse(id, found.filter(|it| it.kind != DamageKind::Extra))
         })
     }

@@ -139,7 +139,7 @@ impl Follower<'_> {
             )),
         };
         for id in prefix.objects() {
-            if !self.store.hold(&id)? {
+            if !self.store.roots().hold(&id)? {
                 pull(&id, BTreeSet::new())?;
             }
         }
@@ -196,7 +196,7 @@ impl Follower<'_> {
                 Claim::Lease(self.store.now()? + WEEK)
             }
         };
-        self.store.claim(&outgoing.object, &claim)
+        self.store.roots().claim(&outgoing.object, &claim)
     }
 
     pub(super) fn note(&self, text: String) {
@@ -205,7 +205,12 @@ impl Follower<'_> {
 }
 
 fn damaged_below(store: &Store, tops: BTreeSet<ObjectId>) -> Result<BTreeSet<ObjectId>> {
-    Ok(store.verify_closure(tops)?.1.into_keys().collect())
+    Ok(store
+        .verifier()
+        .verify_closure(tops)?
+        .1
+        .into_keys()
+        .collect())
 }
 
 fn require_gpus_covered(prefix: &Prefix) -> Result<()> {

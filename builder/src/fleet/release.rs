@@ -103,6 +103,7 @@ fn a_publication_would_change_something_until_the_cache_has_just_that() {
     let store = Store::open(&path("store")).unwrap();
     let install = |profile: &str, package: &str| {
         let object = store
+            .publisher()
             .add_tree(&MemoryTree::new(package.parse().unwrap()))
             .unwrap();
         let members = vec![Member::of(&store, object, None).unwrap()];

@@ -264,7 +264,7 @@ fn building(store: &Store, socket_filter: bool) -> Vec<Finding> {
         Ok(()) => fine("the sandbox works"),
         Err(error) => problem(&error, error.hint().unwrap_or_default()),
     };
-    let locks = match store.has_locks() {
+    let locks = match store.locks().has_locks() {
         Ok(true) => fine("the store's file system has locks"),
         Ok(false) => {
             let error = rstore_core::Error::NoLocks(store.layout().root().to_owned());

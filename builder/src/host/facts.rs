@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rstore_core::{IoContext, disk};
+use rstore_derivations::GfxSet;
 
 use crate::Error;
 
@@ -97,4 +98,28 @@ pub fn libraries_of(program: &Path) -> Result<Vec<(String, Option<PathBuf>)>, Er
         .lines()
         .filter_map(library)
         .collect())
+}
+
+/// What `--gfx native` means.
+pub fn native_gfx() -> Result<GfxSet, Error> {
+    let found: GfxSet = gpus().join(",").parse()?;
+    match found.is_empty() {
+        true => Err(Error::wrong_request(
+            "--gfx native found no AMD GPU on this host",
+            "name the targets, as in --gfx gfx90a, or run this on a GPU node",
+        )),
+        false => Ok(found),
+    }
+}
+
+/// The ID of a group, given by its name or its number.
+pub fn group_named(name: &str) -> Result<u32, Error> {
+    let known = nix::unistd::Group::from_name(name).ok().flatten();
+    let group = known.map(|group| group.gid.as_raw()).or(name.parse().ok());
+    group.ok_or_else(|| {
+        Error::wrong_request(
+            format!("there is no group {name:?}"),
+            "mend `group` in the store's config.toml; `id` lists your groups",
+        )
+    })
 }

@@ -1,36 +1,33 @@
 //! The memory that this process may use, and the kernel's kills for want of it.
 
+use procfs::process::Process;
+use procfs::{Current, Meminfo, ProcessCGroup};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 /// Each hierarchy's top and this process's group in it, with its files of limits and of kills.
 fn groups() -> Vec<(&'static Path, PathBuf, &'static str, &'static str)> {
-    let listed = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let group = |line: &str| {
-        let (top, group, limit, kills) = match line.splitn(3, ':').collect::<Vec<&str>>()[..] {
-            [_, "", group] => ("/sys/fs/cgroup", group, "memory.max", "memory.events"),
-            [_, "memory", group] => (
+    let listed = Process::myself().and_then(|it| it.cgroups());
+    let group = |group: ProcessCGroup| {
+        let (top, limit, kills) = match &group.controllers[..] {
+            [] => ("/sys/fs/cgroup", "memory.max", "memory.events"),
+            [only] if only == "memory" => (
                 "/sys/fs/cgroup/memory",
-                group,
                 "memory.limit_in_bytes",
                 "memory.oom_control",
             ),
             _ => return None,
         };
-        Some((
-            Path::new(top),
-            group.trim_start_matches('/').into(),
-            limit,
-            kills,
-        ))
+        let path = group.pathname.trim_start_matches('/').into();
+        Some((Path::new(top), path, limit, kills))
     };
-    listed.lines().filter_map(group).collect()
+    listed.into_iter().flatten().filter_map(group).collect()
 }
 
 /// The least of the machine's memory and the limits of this process's control groups.
 pub(crate) fn limit() -> Option<u64> {
-    let machine = field(Path::new("/proc/meminfo"), "MemTotal:").map(|kib| kib << 10);
+    let machine = Meminfo::current().ok().map(|it| it.mem_total);
     let groups = groups();
     let files = groups.iter().flat_map(|(top, group, file, _)| {
         group

@@ -2,8 +2,13 @@
 
 mod diagnosis;
 mod facts;
+mod lmod;
+mod loaded;
 pub(crate) mod memory;
 
 pub use diagnosis::{Examination, Finding};
 pub(crate) use facts::has_hidden_gpus;
-pub use facts::{driver, gpus, name, processor, system};
+pub use facts::{driver, gpus, group_named, name, native_gfx, processor, system};
+pub use lmod::announce;
+pub(crate) use loaded::loaded_generation;
+pub use loaded::loaded_stores;

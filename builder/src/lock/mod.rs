@@ -1,6 +1,7 @@
 //! Settling what a folder's recipes leave open: collections, hashes and packages.
 
 mod archive;
+mod draft;
 mod rebuilds;
 pub(crate) mod repository;
 
@@ -8,15 +9,16 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use rstore_core::{Store, StoreName, disk};
+use rstore_core::{IoContext, Store, StoreName, disk};
 use rstore_derivations::{
     Collection, CondaLock, Engine, LockedSource, Options, Pin, Project, ROCM, Recipes,
-    RepositoryLock, Upstream, did_you_mean,
+    RepositoryLock, Revision, Upstream, did_you_mean,
 };
 
 use crate::download::Downloader;
 use crate::error::{Error, Result};
 use crate::{Event, Mirrors, Solver};
+pub use draft::Draft;
 pub use rebuilds::Rebuilds;
 
 /// What to do beyond locking what has no lock yet.
@@ -35,6 +37,34 @@ pub struct Addition {
     pub name: StoreName,
     pub upstream: Upstream,
     pub folder: Option<String>,
+}
+
+impl Addition {
+    /// From `NAME=URL`.
+    pub fn parse(typed: &str, rev: Option<&str>, folder: Option<String>) -> Result<Self> {
+        let wrong = |problem: &str, hint: &str| Error::wrong_request(problem, hint);
+        let example = "write NAME=URL, as in --add site=https://example.org/recipes.tar.gz";
+        let (name, url) = (typed.split_once('='))
+            .filter(|(name, url)| !name.contains(':') && !url.is_empty())
+            .ok_or_else(|| wrong("--add needs a name and a URL", example))?;
+        if rev.is_none() && (url.ends_with(".git") || Path::new(url).is_dir()) {
+            let hint = "for a Git repository, add --rev with a commit, a tag or a branch";
+            return Err(wrong(&format!("{url} is not an archive"), hint));
+        }
+        let url = match url.contains(':') {
+            true => url.to_owned(),
+            false => (std::path::absolute(url).doing("find", url)?.display()).to_string(),
+        };
+        let git = rev.map(|rev| Revision::new(rev, false));
+        Ok(Self {
+            name: name.trim_start_matches('@').trim_end_matches('/').parse()?,
+            upstream: Upstream {
+                urls: vec![url.into()],
+                git: git.transpose()?,
+            },
+            folder,
+        })
+    }
 }
 
 pub struct Locker<'a> {
@@ -69,7 +99,7 @@ impl<'a> Locker<'a> {
     }
 
     /// Changes `project` and saves nothing. Returns the recipes as they then are.
-    pub fn lock(mut self, project: &mut Project, options: &Options) -> Result<Recipes> {
+    fn lock(mut self, project: &mut Project, options: &Options) -> Result<Recipes> {
         self.lock_collections(project)?;
         let recipes = project.evaluate(options)?;
         if recipes.follows_rstore() {

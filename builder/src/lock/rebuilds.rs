@@ -6,20 +6,22 @@ use rstore_core::{DerivationHash, Store};
 use rstore_derivations::Recipes;
 
 use crate::error::Result;
-use crate::{Builder, Settings};
+use crate::{Planner, Settings, Task};
 
 /// The packages that a change of locks makes other derivations of.
 #[derive(Debug, Default)]
 pub struct Rebuilds {
     /// Those that this store has built, or all if it has built none of the folder's.
-    pub wanted: Vec<(String, DerivationHash)>,
+    pub wanted: Vec<String>,
+    /// The work that those take.
+    pub tasks: Vec<Task>,
     /// The others, whose cost is of no concern here.
     pub unused: Vec<String>,
 }
 
 impl Rebuilds {
     /// Without `before`, which the old locks may no longer give, every package counts.
-    pub fn between(
+    pub(super) fn between(
         store: &Store,
         settings: &Settings,
         before: Option<&Recipes>,
@@ -31,7 +33,12 @@ impl Rebuilds {
                 |(_, drv): &(_, &DerivationHash)| before.graph.admit(&[**drv]).is_ok();
             let (names, targets): (Vec<&String>, Vec<DerivationHash>) =
                 before.packages.iter().filter(can_be_built).unzip();
-            let plan = Builder::new(store, &before.graph, settings, &|_| ()).plan(&targets)?;
+            let plan = Planner {
+                store,
+                graph: &before.graph,
+                settings,
+            }
+            .plan(&targets)?;
             let is_built = |drv| {
                 plan.steps[drv]
                     .output
@@ -53,13 +60,16 @@ impl Rebuilds {
             if built.contains(name) {
                 // Better refused now than after the locks have moved.
                 after.graph.admit(&[*drv])?;
-                rebuilds.wanted.push((name.clone(), *drv));
+                rebuilds.wanted.push(name.clone());
             } else if built.is_empty() && after.graph.admit(&[*drv]).is_ok() {
-                rebuilds.wanted.push((name.clone(), *drv));
+                rebuilds.wanted.push(name.clone());
             } else {
                 rebuilds.unused.push(name.clone());
             }
         }
+        let targets = Vec::from_iter(rebuilds.wanted.iter().map(|name| after.packages[name]));
+        let planner = Planner::new(store, &after.graph, settings);
+        rebuilds.tasks = planner.tasks(&planner.plan(&targets)?);
         Ok(rebuilds)
     }
 }

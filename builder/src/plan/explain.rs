@@ -7,8 +7,9 @@ use rstore_derivations::Description;
 use serde::{Deserialize, Serialize};
 
 use super::Reason;
+use crate::Planner;
 use crate::job::Job;
-use crate::{Builder, Plan, Status};
+use crate::{Plan, Status};
 
 #[derive(Serialize, Deserialize)]
 struct LastBuild {
@@ -18,7 +19,7 @@ struct LastBuild {
     description: Description,
 }
 
-impl Builder<'_> {
+impl Planner<'_> {
     pub(crate) fn remember(&self, job: &Job<'_>, output: &ObjectId) -> rstore_core::Result<()> {
         let last = LastBuild {
             key: job.key,
@@ -26,12 +27,17 @@ impl Builder<'_> {
             inputs: job.inputs.values().cloned().collect(),
             description: self.graph.describe(job.drv),
         };
-        self.store.record_last_build(&job.derivation.name, &last)
+        self.store
+            .records()
+            .record_last_build(&job.derivation.name, &last)
     }
 
     /// It is only advice, so one that cannot be read counts as none.
     fn last_build(&self, drv: DerivationHash) -> Option<LastBuild> {
-        self.store.last_build(&self.graph[drv].name).ok()?
+        self.store
+            .records()
+            .last_build(&self.graph[drv].name)
+            .ok()?
     }
 
     /// Why a step of the plan has work to do.
@@ -71,13 +77,17 @@ impl Builder<'_> {
     pub fn estimate(&self, drv: DerivationHash) -> Option<Duration> {
         let last = self.last_provenance(drv).filter(|it| !it.compiler_cache);
         let hinted = self.graph[drv].as_build().and_then(|it| it.resources.time);
-        let cores = u32::try_from(self.capacity.cores).unwrap_or(u32::MAX);
+        let cores = u32::try_from(self.settings.usable_cores().get()).unwrap_or(u32::MAX);
         last.map(|last| Duration::from_millis(last.usage.wall_ms))
             .or(hinted.map(|time| time / cores))
     }
 
     pub(crate) fn last_provenance(&self, drv: DerivationHash) -> Option<Provenance> {
         let last = self.last_build(drv)?;
-        self.store.provenance(&last.output).ok()?.remove(&last.key)
+        self.store
+            .records()
+            .provenance(&last.output)
+            .ok()?
+            .remove(&last.key)
     }
 }

@@ -7,13 +7,14 @@ use rstore_core::{CheckKey, DerivationHash, ObjectId};
 use super::step::{Facts, Need, Question, Reason, Work};
 use super::walk::Walk;
 use super::{Answer, Plan, Planned, Status};
-use crate::Builder;
+use crate::Planner;
+use crate::cache::cache_with;
 use crate::error::Result;
 use crate::job::Job;
 
 /// The store, and over it what the work so far would have added.
 struct Forecast<'a> {
-    builder: &'a Builder<'a>,
+    planner: &'a Planner<'a>,
     outputs: HashMap<DerivationHash, ObjectId>,
     /// Stand-ins for outputs that nobody knows yet. No record names one.
     imagined: HashSet<ObjectId>,
@@ -27,7 +28,7 @@ struct Forecast<'a> {
 impl Facts for Forecast<'_> {
     fn output(&self, job: &Job<'_>) -> Result<Option<ObjectId>> {
         match self.outputs.get(&job.drv) {
-            None => self.builder.corrected_output(job),
+            None => self.planner.corrected_output(job),
             known => Ok(known.cloned()),
         }
     }
@@ -35,21 +36,21 @@ impl Facts for Forecast<'_> {
     fn has_passed(&self, job: &Job<'_>, check: CheckKey) -> bool {
         self.checked.contains(&job.drv)
             || self.vouched_for.contains(&job.drv)
-            || self.builder.store.has_passed(check)
+            || self.planner.store.records().has_passed(check)
     }
 
     fn has_object(&self, job: &Job<'_>, output: &ObjectId) -> Result<bool> {
         Ok(self.made.contains_key(&job.drv)
             || self.fetched.contains(&job.drv)
-            || self.builder.store.contains(output))
+            || self.planner.store.contains(output))
     }
 
     fn is_disowned(&self, job: &Job<'_>, output: Option<&ObjectId>) -> Result<bool> {
-        self.builder.is_disowned(job, output)
+        self.planner.is_disowned(job, output)
     }
 
     fn has_caches(&self) -> bool {
-        self.builder.has_caches()
+        self.planner.has_caches()
     }
 }
 
@@ -80,15 +81,15 @@ impl Forecast<'_> {
     fn ask(&mut self, job: &Job<'_>, question: Question) -> Result<()> {
         let answer = match question {
             Question::Output if self.is_real(job, job.derivation.build_inputs()) => {
-                self.builder.ask_for_output(job)?
+                self.planner.ask_for_output(job)?
             }
             Question::Checks(output)
                 if !self.imagined.contains(&output)
                     && self.is_real(job, job.derivation.inputs()) =>
             {
-                self.builder.ask_for_checks(job, &output)?
+                self.planner.ask_for_checks(job, &output)?
             }
-            Question::Object(output) if self.builder.cache_with(&output)?.is_some() => {
+            Question::Object(output) if cache_with(self.planner.settings, &output)?.is_some() => {
                 self.fetched.insert(job.drv);
                 None
             }
@@ -104,9 +105,11 @@ impl Forecast<'_> {
     }
 
     fn planned(&self, drv: DerivationHash, walk: &Walk<'_>) -> Planned {
-        let derivation = &walk.graph[drv];
-        let job = Job::new(drv, derivation, |input| walk.outputs.get(&input).cloned());
-        let output = Some(&walk.outputs[&drv]).filter(|id| !self.imagined.contains(id));
+        let derivation = &walk.known.graph[drv];
+        let job = Job::new(drv, derivation, |input| {
+            walk.known.outputs.get(&input).cloned()
+        });
+        let output = Some(&walk.known.outputs[&drv]).filter(|id| !self.imagined.contains(id));
         let checked = output.filter(|_| self.is_real(&job, derivation.inputs()));
         let reason = self.made.get(&drv).copied();
         Planned {
@@ -114,7 +117,7 @@ impl Forecast<'_> {
                 _ if reason.is_some() => Status::ToBuild,
                 _ if self.checked.contains(&drv) => Status::ToCheck,
                 _ if self.fetched.contains(&drv) => Status::ToFetch,
-                Some(id) if self.builder.store.contains(id) => Status::Done,
+                Some(id) if self.planner.store.contains(id) => Status::Done,
                 _ => Status::Recorded,
             },
             key: Some(job.key).filter(|_| self.is_real(&job, derivation.build_inputs())),
@@ -126,19 +129,19 @@ impl Forecast<'_> {
             output: output.cloned(),
             is_fetched: self.fetched.contains(&drv),
             runs_checks: self.checked.contains(&drv),
-            needs_object: walk.wanted(drv) == Need::Object,
+            needs_object: walk.known.wanted(drv) == Need::Object,
             reason,
         }
     }
 }
 
-impl Builder<'_> {
+impl Planner<'_> {
     /// What `realise` would do, if all checks pass. It does less where an output comes out
     /// the same as an earlier one.
     pub fn plan(&self, targets: &[DerivationHash]) -> Result<Plan> {
         self.graph.admit(targets)?;
         let mut forecast = Forecast {
-            builder: self,
+            planner: self,
             outputs: HashMap::new(),
             imagined: HashSet::new(),
             made: HashMap::new(),

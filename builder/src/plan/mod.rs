@@ -15,9 +15,13 @@ use rstore_derivations::Kind;
 pub(crate) use step::{Facts, Question, Reason, Work};
 pub(crate) use walk::Walk;
 
-use crate::Builder;
+use crate::cache::ask;
 use crate::error::Result;
 use crate::job::Job;
+use crate::{Earlier, Settings};
+use rstore_core::Mark;
+use rstore_derivations::Graph;
+use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -92,15 +96,31 @@ pub(crate) enum Answer {
 impl Answer {
     pub fn record(&self, store: &Store) -> rstore_core::Result<()> {
         match self {
-            Self::Built(key, output) => store.adopt_build(*key, output),
+            Self::Built(key, output) => store.records().adopt_build(*key, output),
             Self::Passed(keys, output) => {
-                (keys.iter()).try_for_each(|key| store.record_check(*key, output))
+                (keys.iter()).try_for_each(|key| store.records().record_check(*key, output))
             }
         }
     }
 }
 
-impl Builder<'_> {
+/// Says what targets need, and changes nothing.
+#[derive(Clone, Copy)]
+pub struct Planner<'a> {
+    pub store: &'a Store,
+    pub graph: &'a Graph,
+    pub settings: &'a Settings,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(store: &'a Store, graph: &'a Graph, settings: &'a Settings) -> Self {
+        Self {
+            store,
+            graph,
+            settings,
+        }
+    }
+
     pub(crate) fn ask_for_output(&self, job: &Job<'_>) -> Result<Option<Answer>> {
         let output = self.cached_output(job.key)?;
         Ok(output.map(|output| Answer::Built(job.key, output)))
@@ -114,6 +134,35 @@ impl Builder<'_> {
         let keys: Vec<CheckKey> = job.check_keys(output).into_values().collect();
         let passed = self.cached_checks(&keys)?;
         Ok(passed.then(|| Answer::Passed(keys, output.clone())))
+    }
+
+    /// For a forecast: the recorded output as it will be after `correct_records`.
+    pub(crate) fn corrected_output(&self, job: &Job<'_>) -> Result<Option<ObjectId>> {
+        let corrected = |output| {
+            let mut caches = self.settings.caches.iter();
+            caches.try_fold(output, |output, cache| {
+                cache.corrected(self.store, job.key, output)
+            })
+        };
+        Ok(job
+            .recorded_output(self.store)?
+            .map(corrected)
+            .transpose()?)
+    }
+
+    pub(crate) fn cached_output(&self, key: BuildKey) -> Result<Option<ObjectId>> {
+        ask(self.settings, |cache| cache.built(key))
+    }
+
+    pub(crate) fn cached_checks(&self, keys: &[CheckKey]) -> Result<bool> {
+        Ok(ask(self.settings, |cache| Ok(cache.passed(keys)?.then_some(())))?.is_some())
+    }
+
+    /// The objects in the store that the targets are, or are built from.
+    pub fn objects_below(&self, targets: &[DerivationHash]) -> Result<BTreeSet<ObjectId>> {
+        let outputs = self.plan(targets)?.steps.into_values();
+        let outputs = outputs.filter_map(|step| step.output);
+        Ok(outputs.filter(|id| self.store.contains(id)).collect())
     }
 
     /// The work in a plan, in an order in which it could be done.
@@ -148,5 +197,34 @@ impl Builder<'_> {
             .chain(checks)
             .filter(|log| log.exists())
             .collect())
+    }
+}
+
+impl Facts for Planner<'_> {
+    fn output(&self, job: &Job<'_>) -> Result<Option<ObjectId>> {
+        job.recorded_output(self.store)
+    }
+
+    fn has_passed(&self, _: &Job<'_>, check: CheckKey) -> bool {
+        self.store.records().has_passed(check)
+    }
+
+    fn has_object(&self, _: &Job<'_>, output: &ObjectId) -> Result<bool> {
+        Ok(self.store.roots().hold(output)?)
+    }
+
+    fn is_disowned(&self, job: &Job<'_>, output: Option<&ObjectId>) -> Result<bool> {
+        if job.derivation.as_build().is_none() {
+            return Ok(false);
+        }
+        Ok(self.settings.replace.contains(&job.drv)
+            || match output.filter(|_| self.settings.earlier == Earlier::Discard) {
+                Some(output) => self.store.records().marks(output)?.contains(&Mark::Edited),
+                None => false,
+            })
+    }
+
+    fn has_caches(&self) -> bool {
+        !self.settings.caches.is_empty()
     }
 }

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use rstore_core::{CheckKey, DerivationHash, ObjectId};
 use rstore_derivations::Kind;
 
-use super::walk::Walk;
 use crate::error::Result;
 use crate::job::Job;
+use rstore_derivations::Graph;
+use std::collections::HashMap;
+use std::mem::discriminant;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Need {
@@ -40,6 +42,20 @@ pub(crate) enum Work {
     Check(ObjectId, BTreeMap<String, CheckKey>),
 }
 
+impl std::fmt::Display for Work {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Ask(Question::Output) => "ask the caches what it comes to",
+            Self::Ask(Question::Checks(_)) => "ask the caches whether its checks have passed",
+            Self::Ask(Question::Object(_)) => "ask the caches for its output",
+            Self::Make(Reason::Unrecorded) => "make it, since no build is recorded",
+            Self::Make(Reason::Absent) => "make it, since its output is needed and absent",
+            Self::Make(Reason::Disowned) => "make it, since it is to be replaced",
+            Self::Check(..) => "run the checks that have not passed",
+        })
+    }
+}
+
 /// For the caches. Each is asked at most once.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Question {
@@ -56,24 +72,63 @@ pub(crate) enum Reason {
     Disowned,
 }
 
+#[derive(Default)]
+pub(super) struct Node {
+    pub wanted: Need,
+    pub reached: Need,
+    /// Inputs and work that it waits for. A failed one is waited for for ever.
+    pub blockers: usize,
+    pub waiters: Vec<(DerivationHash, Need)>,
+    pub asked: Vec<Question>,
+    pub made: bool,
+}
+
+/// How far each derivation has come.
+pub(crate) struct Known<'a> {
+    pub graph: &'a Graph,
+    pub(super) nodes: HashMap<DerivationHash, Node>,
+    /// Each derivation whose output is known and has passed its checks.
+    pub outputs: HashMap<DerivationHash, ObjectId>,
+}
+
+impl Known<'_> {
+    pub fn has_reached(&self, inputs: &BTreeSet<DerivationHash>, need: Need) -> bool {
+        let has = |input| self.nodes.get(input).is_some_and(|it| it.reached >= need);
+        inputs.iter().all(has)
+    }
+
+    pub fn has_asked(&self, drv: DerivationHash, question: &Question) -> bool {
+        let mut asked = self.nodes[&drv].asked.iter();
+        asked.any(|earlier| discriminant(earlier) == discriminant(question))
+    }
+
+    pub fn has_made(&self, drv: DerivationHash) -> bool {
+        self.nodes[&drv].made
+    }
+
+    pub fn wanted(&self, drv: DerivationHash) -> Need {
+        self.nodes[&drv].wanted
+    }
+}
+
 pub(super) fn step<'a>(
     drv: DerivationHash,
     need: Need,
-    walk: &Walk<'a>,
+    known: &Known<'a>,
     facts: &dyn Facts,
 ) -> Result<Step<'a>> {
-    let derivation = &walk.graph[drv];
+    let derivation = &known.graph[drv];
     let (inputs, build_inputs) = (derivation.inputs(), derivation.build_inputs());
-    if !walk.has_reached(&build_inputs, Need::Name) {
+    if !known.has_reached(&build_inputs, Need::Name) {
         return Ok(Step::Wait(build_inputs, Need::Name));
     }
-    let job = Job::new(drv, derivation, |input| walk.outputs.get(&input).cloned());
+    let job = Job::new(drv, derivation, |input| known.outputs.get(&input).cloned());
     let may_ask = |question: &Question| {
         facts.has_caches()
             && !matches!(derivation.kind, Kind::Source(_))
-            && !walk.has_asked(drv, question)
+            && !known.has_asked(drv, question)
     };
-    let make = |job: Job<'a>, reason: Reason| match walk.has_reached(&build_inputs, Need::Object) {
+    let make = |job: Job<'a>, reason: Reason| match known.has_reached(&build_inputs, Need::Object) {
         true => Step::Do(job, Work::Make(reason)),
         false => Step::Wait(build_inputs.clone(), Need::Object),
     };
@@ -83,13 +138,13 @@ pub(super) fn step<'a>(
     };
 
     let output = facts.output(&job)?;
-    if !walk.has_made(drv) && facts.is_disowned(&job, output.as_ref())? {
+    if !known.has_made(drv) && facts.is_disowned(&job, output.as_ref())? {
         return Ok(make(job, Reason::Disowned));
     }
     let Some(output) = output else {
         return Ok(obtain(job, Question::Output, Reason::Unrecorded));
     };
-    if !walk.has_reached(&inputs, Need::Name) {
+    if !known.has_reached(&inputs, Need::Name) {
         return Ok(Step::Wait(inputs, Need::Name));
     }
     let mut pending = job.check_keys(&output);
@@ -107,7 +162,7 @@ pub(super) fn step<'a>(
     // Only what the checks see, so that a new GPU does not need a collected compiler.
     let seen = pending.keys().flat_map(|check| build.check_inputs(check));
     let seen = seen.collect();
-    Ok(match walk.has_reached(&seen, Need::Object) {
+    Ok(match known.has_reached(&seen, Need::Object) {
         true => Step::Do(job, Work::Check(output, pending)),
         false => Step::Wait(seen, Need::Object),
     })

@@ -3,36 +3,21 @@
 //! A build key is known only once the inputs' content is, so steps are found as work ends.
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
-use std::mem::discriminant;
 
 use rayon::prelude::*;
 use rstore_core::{DerivationHash, ObjectId};
 use rstore_derivations::Graph;
 
-use super::step::{Facts, Need, Question, Step, Work, step};
+use super::step::{Facts, Known, Need, Node, Step, Work, step};
 use crate::error::{Error, Result};
 use crate::job::Job;
 
 /// The records of this many derivations are worth reading on all cores.
 const WIDE: usize = 16;
 
-#[derive(Default)]
-struct Node {
-    wanted: Need,
-    reached: Need,
-    /// Inputs and work that it waits for. A failed one is waited for for ever.
-    blockers: usize,
-    waiters: Vec<(DerivationHash, Need)>,
-    asked: Vec<Question>,
-    made: bool,
-}
-
 pub(crate) struct Walk<'a> {
-    pub graph: &'a Graph,
-    nodes: HashMap<DerivationHash, Node>,
+    pub known: Known<'a>,
     to_advance: Vec<DerivationHash>,
-    /// Each derivation whose output is known and has passed its checks.
-    pub outputs: HashMap<DerivationHash, ObjectId>,
     /// Work whose inputs are there. Whoever does it calls `unblock`.
     pub ready: VecDeque<(Job<'a>, Work)>,
 }
@@ -40,10 +25,12 @@ pub(crate) struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(graph: &'a Graph, targets: &[DerivationHash]) -> Self {
         let mut walk = Self {
-            graph,
-            nodes: HashMap::new(),
+            known: Known {
+                graph,
+                nodes: HashMap::new(),
+                outputs: HashMap::new(),
+            },
             to_advance: Vec::new(),
-            outputs: HashMap::new(),
             ready: VecDeque::new(),
         };
         for target in targets {
@@ -64,12 +51,12 @@ impl<'a> Walk<'a> {
         while !self.to_advance.is_empty() {
             let (mut wave, mut seen) = (std::mem::take(&mut self.to_advance), HashSet::new());
             wave.retain(|drv| {
-                let node = &self.nodes[drv];
+                let node = &self.known.nodes[drv];
                 node.blockers == 0 && node.reached < node.wanted && seen.insert(*drv)
             });
             let decide = |drv: &DerivationHash| {
-                let need = self.nodes[drv].wanted;
-                let step = step(*drv, need, self, facts).and_then(|step| match &step {
+                let need = self.known.nodes[drv].wanted;
+                let step = step(*drv, need, &self.known, facts).and_then(|step| match &step {
                     Step::Done(job, output) => conclude(job, output).map(|()| step),
                     _ => Ok(step),
                 });
@@ -81,7 +68,7 @@ impl<'a> Walk<'a> {
             };
             for (drv, need, step) in steps {
                 // What only the checks use is made alongside, and does not hold the build up.
-                for input in self.graph[drv].inputs() {
+                for input in self.known.graph[drv].inputs() {
                     self.want(input, Need::Name);
                 }
                 match step {
@@ -106,26 +93,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    pub fn has_reached(&self, inputs: &BTreeSet<DerivationHash>, need: Need) -> bool {
-        let has = |input| self.nodes.get(input).is_some_and(|it| it.reached >= need);
-        inputs.iter().all(has)
-    }
-
-    pub fn has_asked(&self, drv: DerivationHash, question: &Question) -> bool {
-        let mut asked = self.nodes[&drv].asked.iter();
-        asked.any(|earlier| discriminant(earlier) == discriminant(question))
-    }
-
-    pub fn has_made(&self, drv: DerivationHash) -> bool {
-        self.nodes[&drv].made
-    }
-
-    pub fn wanted(&self, drv: DerivationHash) -> Need {
-        self.nodes[&drv].wanted
-    }
-
     fn node(&mut self, drv: DerivationHash) -> &mut Node {
-        self.nodes.entry(drv).or_default()
+        self.known.nodes.entry(drv).or_default()
     }
 
     fn want(&mut self, drv: DerivationHash, need: Need) {
@@ -150,14 +119,15 @@ impl<'a> Walk<'a> {
     }
 
     fn queue(&mut self, job: Job<'a>, work: Work) {
-        let node = self.nodes.entry(job.drv).or_default();
+        tracing::debug!("{}: {work} (key {})", job.derivation.name, job.key);
+        let node = self.known.nodes.entry(job.drv).or_default();
         node.blockers += 1;
         match &work {
             Work::Ask(question) => node.asked.push(question.clone()),
             // A collected object may come out differently this time, so its name is in doubt.
             Work::Make(_) => {
                 (node.reached, node.made) = (Need::Nothing, true);
-                self.outputs.remove(&job.drv);
+                self.known.outputs.remove(&job.drv);
             }
             Work::Check(..) => {}
         }
@@ -165,7 +135,8 @@ impl<'a> Walk<'a> {
     }
 
     fn reach(&mut self, drv: DerivationHash, reached: Need, output: ObjectId) {
-        self.outputs.insert(drv, output);
+        tracing::debug!("{} is {output}", self.known.graph[drv].name);
+        self.known.outputs.insert(drv, output);
         let node = self.node(drv);
         node.reached = reached;
         let served = node.waiters.extract_if(.., |(_, need)| *need <= reached);

@@ -88,7 +88,7 @@ pub fn adopt(store: &Store, dir: &Path) -> Result<Adopted> {
     }
     disk::create_folders(&dir.join("recipes"), 0o755)?;
     for (recipes, folder) in &writer.folders {
-        store.hold_usable(recipes)?;
+        store.roots().hold_usable(recipes)?;
         disk::copy_tree(&store.path(recipes), &dir.join(folder), |mode| {
             mode & 0o555 | 0o200
         })?;

@@ -197,16 +197,16 @@ impl Apply<'_> {
         let parts = members.iter().map(Part::of).collect();
         if let Some(number) = Held::of(self.store, &profile)?.holding(&parts) {
             let generation = profile.generation(number)?;
-            self.store.hold_usable(&generation.object)?;
+            self.store.roots().hold_usable(&generation.object)?;
             return Ok(generation.into());
         }
         let like = profile.current_if_any()?.map(|it| it.object);
-        Ok(self.store.add_prefix(members, like)?)
+        Ok(self.store.publisher().add_prefix(members, like)?)
     }
 
     fn test_and_publish(&self, ready: &BTreeMap<StoreName, Ready>) -> Result<Vec<Change>> {
         let waiting = || (self.notes)("waiting for another `rstore apply`".to_owned());
-        let _alone = self.store.lock("apply", waiting)?;
+        let _alone = self.store.locks().lock("apply", waiting)?;
         let content = |it: &Ready| Content::of(&it.prefix.members, &it.prefix.object);
         let wanted = ready.iter().map(|(name, it)| (name.clone(), content(it)));
         let plan = self.plan(&wanted.collect())?;
@@ -337,13 +337,15 @@ impl Apply<'_> {
             ..(self.policy)()
         };
         // What is still wanted has a generation by now.
-        self.store.release_holds();
-        let found = collected(&self.store.plan_collection(&policy)?);
+        self.store.roots().release_holds();
+        let found = collected(&self.store.collector().plan_collection(&policy)?);
         if self.dry_run && !is_settled {
             (self.notes)("a collection follows, and may find more than is listed".to_owned());
         }
         match found {
-            Some(_) if !self.dry_run => Ok(collected(&self.store.collect(&policy, |_| ())?.0)),
+            Some(_) if !self.dry_run => Ok(collected(
+                &self.store.collector().collect(&policy, |_| ())?.0,
+            )),
             found => Ok(found),
         }
     }

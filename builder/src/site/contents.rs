@@ -3,12 +3,14 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use rstore_core::{Member, ObjectId, Store};
+use rstore_core::{Member, ObjectId, Store, StoreName};
 use rstore_derivations::{Options, Origin, Recipes, evaluate};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Inventory;
 use crate::error::Result;
+use crate::{TargetKind, Targets};
 
 /// Reads generations, and evaluates each copy of recipes once.
 pub struct Contents<'a> {
@@ -85,6 +87,35 @@ impl<'a> Contents<'a> {
             store,
             recipes: BTreeMap::new(),
             without_recipes: BTreeSet::new(),
+        }
+    }
+
+    /// The bill of materials of a profile's current generation.
+    pub fn of_profile(&mut self, name: StoreName) -> Result<Value> {
+        let current = self.store.profile(name.clone()).current()?;
+        self.bill_of_materials(name.as_str(), &current.object, &current.members)
+    }
+
+    /// Of `NAME/VERSION`, or of the default of `NAME`.
+    pub fn of_module(&mut self, typed: &str) -> Result<Value> {
+        let inventory = Inventory::of(self.store)?;
+        let found = inventory.module(typed)?;
+        let generation = &found.of.generation;
+        self.bill_of_materials(&found.module, &generation.object, &generation.members)
+    }
+
+    pub fn of_target(&mut self, targets: &Targets) -> Result<Value> {
+        match &targets.list[0].kind {
+            TargetKind::Package { drv, .. } => {
+                targets.graph.admit(&[*drv])?;
+                Ok(targets.graph.bill_of_materials(*drv))
+            }
+            TargetKind::Object(id) => {
+                let members = self
+                    .members_of(id)?
+                    .ok_or_else(|| rstore_core::Error::Missing(id.clone()))?;
+                self.bill_of_materials(id.name.as_str(), id, &members)
+            }
         }
     }
 
@@ -205,7 +236,7 @@ impl<'a> Contents<'a> {
             if bill.0.contains_key(&key) {
                 continue;
             }
-            let mut made = self.store.realisations(&object)?.into_values();
+            let mut made = self.store.records().realisations(&object)?.into_values();
             let made = made.find(|it| it.drv.to_string() == key);
             let kind = if made.is_some() { "library" } else { "file" };
             let mut component = json!({"type": kind, "bom-ref": key, "name": object.name, "properties": [property("object", &object)]});
@@ -229,7 +260,7 @@ impl<'a> Contents<'a> {
             } else if self.store.contains(&object) {
                 // Such as a generation that was pulled, whose members are what it refers to.
                 for id in self.store.object_record(&object)?.references {
-                    let drv = self.store.realisations(&id)?.into_keys().next();
+                    let drv = self.store.records().realisations(&id)?.into_keys().next();
                     below.push((drv.map_or(id.to_string(), |it| it.to_string()), id));
                 }
             }
@@ -246,17 +277,19 @@ impl<'a> Contents<'a> {
             let mut facts = vec![property("deployed", &id)];
             facts.extend(
                 self.store
+                    .records()
                     .makers(&id)?
                     .iter()
                     .map(|it| property("built-by", it)),
             );
             facts.extend(
                 self.store
+                    .records()
                     .marks(&id)?
                     .iter()
                     .map(|it| property("mark", it.words())),
             );
-            let drvs = self.store.realisations(&id)?.into_keys();
+            let drvs = self.store.records().realisations(&id)?.into_keys();
             let keys = BTreeSet::from_iter(drvs.map(|it| it.to_string()));
             let is_it = property("object", &id);
             for (key, (component, _)) in &mut bill.0 {

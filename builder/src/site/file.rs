@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+
 use rstore_core::modules::{Choices, Format};
 use rstore_core::{Address, IoContext, StoreName, disk, is_variable_name};
 use serde::{Deserialize, Deserializer, de};
@@ -207,13 +208,6 @@ pub(super) fn mistake(problem: impl fmt::Display, hint: impl Into<String>) -> Er
     Error::wrong_request(format!("{FILE}: {problem}"), hint)
 }
 
-/// As an editor may have saved it.
-fn read_text(file: &Path) -> std::io::Result<String> {
-    let text = std::fs::read_to_string(file)?;
-    let lines = text.trim_start_matches('\u{feff}').lines();
-    Ok(lines.flat_map(|line| [line, "\n"]).collect())
-}
-
 impl ProfileTable {
     pub fn choices(&self) -> Choices {
         let variables = self.setenv.iter();
@@ -246,7 +240,7 @@ impl SiteFile {
             true => place.to_owned(),
             false => place.join(FILE),
         };
-        let text = disk::if_present(read_text(&file)).doing("read", &file)?;
+        let text = disk::if_present(disk::read_text(&file)).doing("read", &file)?;
         let text = text.ok_or_else(|| {
             Error::wrong_request(
                 format!("there is no {}", file.display()),
@@ -266,7 +260,7 @@ impl SiteFile {
             };
             for (format, file) in files {
                 let file = site.folder.join(file);
-                (table.footers).insert(format, read_text(&file).doing("read", &file)?);
+                (table.footers).insert(format, disk::read_text(&file).doing("read", &file)?);
             }
         }
         Ok(site)

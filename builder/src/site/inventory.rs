@@ -128,13 +128,13 @@ pub fn objects(store: &Store) -> Result<Vec<ListedObject>> {
     ids.retain(|id| store.object_record(id).is_ok());
     ids.sort_by(|a, b| a.name.cmp(&b.name));
     let list = |object: ObjectId| {
-        let made = store.realisations(&object)?;
+        let made = store.records().realisations(&object)?;
         Ok(ListedObject {
             size: store.object_record(&object)?.size,
             version: made.values().find_map(|it| it.meta.get("version").cloned()),
             gfx: made.values().flat_map(|it| it.gfx.clone()).collect(),
-            made_by: store.makers(&object)?,
-            marks: store.marks(&object)?,
+            made_by: store.records().makers(&object)?,
+            marks: store.records().marks(&object)?,
             object,
         })
     };

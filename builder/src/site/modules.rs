@@ -8,7 +8,7 @@ use rstore_core::modules::{Choices, Declared};
 
 use super::change::Change;
 use super::file::{DefaultKey, ModuleName, ProfileTable, SiteFile, mistake};
-use super::plan::Target;
+use super::state::Target;
 use super::state::{Held, State};
 use crate::error::Result;
 

@@ -12,7 +12,7 @@ use rstore_derivations::{Options, Origin, Recipes, evaluate};
 use super::file::ProfileTable;
 use super::state::{Part, is_engines};
 use crate::error::Result;
-use crate::{Builder, Settings, Task};
+use crate::{Planner, Settings, Task};
 
 type NamedTask = (StoreName, Task);
 
@@ -130,13 +130,17 @@ impl Orders {
         }
         for order in &self.orders {
             let (graph, tops) = (&order.recipes.graph, order.derivations());
-            let builder = Builder::new(store, graph, settings, &|_| ());
-            let plan = builder.plan(&tops)?;
+            let planner = Planner {
+                store,
+                graph,
+                settings,
+            };
+            let plan = planner.plan(&tops)?;
             parts.extend(
                 tops.iter()
                     .map(|it| order.part(*it, plan.steps[it].output.clone())),
             );
-            let tasks = builder.tasks(&plan).into_iter();
+            let tasks = planner.tasks(&plan).into_iter();
             work.extend(tasks.map(|task| (graph[task.drv].name.clone(), task)));
         }
         // As in a generation, where two derivations that give one object are one member.
@@ -155,7 +159,7 @@ impl Orders {
             let tree = order
                 .recipes
                 .freeze(&order.recipes.graph, &order.derivations())?;
-            let recipes = store.add_tree(&tree)?;
+            let recipes = store.publisher().add_tree(&tree)?;
             Ok(Frozen { order, recipes })
         };
         Ok((

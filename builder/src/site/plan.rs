@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rstore_core::StoreName;
 use rstore_core::modules::Declared;
-use rstore_core::{ObjectId, StoreName};
 
 use super::change::Change;
 use super::file::{SiteFile, mistake};
 use super::modules::{Withdrawal, plan_modules};
+use super::state::Target;
 use super::state::{Content, Held, Part, State};
 use crate::error::Result;
 
@@ -20,16 +21,6 @@ pub(super) struct Plan {
     /// Modules to write. Those that give a default are first, so that it moves in one step.
     pub declared: Vec<(StoreName, Declared)>,
     pub withdrawals: Vec<Withdrawal>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Target {
-    pub generation: u32,
-    pub is_new: bool,
-    pub is_current: bool,
-    pub prefix: Option<ObjectId>,
-    /// The version that its members give themselves.
-    pub own_version: String,
 }
 
 impl Plan {

@@ -7,6 +7,16 @@ use rstore_core::{DerivationHash, Member, ObjectId, Profile, Store, StoreName};
 
 use crate::error::Result;
 
+#[derive(Clone, Debug)]
+pub(super) struct Target {
+    pub generation: u32,
+    pub is_new: bool,
+    pub is_current: bool,
+    pub prefix: Option<ObjectId>,
+    /// The version that its members give themselves.
+    pub own_version: String,
+}
+
 /// What the store and the caches have.
 #[derive(Clone, Debug, Default)]
 pub(super) struct State {

@@ -9,8 +9,10 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
+use procfs::process::Process;
 
 use crate::error::{Error, Result};
+use crate::trace::Traced;
 
 /// Twice as long as Slurm's commands wait for a message by default.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -53,18 +55,9 @@ pub fn in_prolog() -> bool {
 
 /// A prolog has no `PATH`. Slurm's `bin` lies beside the `sbin` of the daemon that started it.
 fn daemons_commands() -> Option<PathBuf> {
-    let parent = |pid: &String| {
-        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        Some(
-            status
-                .lines()
-                .find_map(|it| it.strip_prefix("PPid:"))?
-                .trim()
-                .to_owned(),
-        )
-    };
-    let ancestors = std::iter::successors(Some("self".to_owned()), parent);
-    let mut programs = ancestors.flat_map(|pid| std::fs::read_link(format!("/proc/{pid}/exe")));
+    let parent = |process: &Process| Process::new(process.stat().ok()?.ppid).ok();
+    let ancestors = std::iter::successors(Process::myself().ok(), parent);
+    let mut programs = ancestors.flat_map(|process| process.exe());
     let daemon = programs.find(|it| it.ends_with("slurmd") || it.ends_with("slurmstepd"))?;
     Some(daemon.parent()?.with_file_name("bin"))
 }
@@ -88,7 +81,7 @@ pub(crate) fn output_within(
     limit: Duration,
 ) -> Result<Output> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
-    let child = command.stderr(Stdio::piped()).spawn();
+    let child = command.stderr(Stdio::piped()).traced().spawn();
     let mut child = child.map_err(|error| not_started(program, &error))?;
     let (pid, input) = (Pid::from_raw(child.id() as i32), input.to_owned());
     let (sender, finished) = mpsc::channel();

@@ -123,7 +123,7 @@ impl Job {
         )?;
         for (link, drv) in self.links.iter().filter(|(_, drv)| own.contains(drv)) {
             // The folder may be on a disk that this node lacks.
-            if let Err(error) = store.link(link, &outcome.outputs[drv]) {
+            if let Err(error) = store.roots().link(link, &outcome.outputs[drv]) {
                 listener(Event::Note(&error.to_string()));
             }
         }

@@ -5,6 +5,7 @@ mod batch;
 mod commands;
 mod job;
 mod journal;
+mod lease;
 mod nodes;
 mod queue;
 mod remote;
@@ -18,7 +19,9 @@ pub use commands::in_prolog;
 pub(crate) use commands::{not_started, output_within};
 pub use job::Job;
 pub use journal::Ending;
+pub use lease::{Lease, Term};
 pub use nodes::Node;
+
 #[cfg(test)]
 pub(crate) use nodes::parse as parse_nodes;
 pub(crate) use nodes::{Condition, States, nodes};
@@ -29,3 +32,4 @@ pub use remote::{ANSWER, path_flag};
 pub use site::Site;
 pub(crate) use site::{FEW_MINUTES, Limits};
 pub use submission::{JobState, Submission, Submitted};
+pub(crate) use submit::Submitter;

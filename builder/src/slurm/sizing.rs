@@ -3,7 +3,7 @@
 use rstore_core::DerivationHash;
 
 use super::commands::ask;
-use crate::Builder;
+use crate::Planner;
 use crate::error::{Error, Result};
 
 const MIB: u64 = 1 << 20;
@@ -33,7 +33,7 @@ impl Cost {
     }
 }
 
-impl Builder<'_> {
+impl Planner<'_> {
     /// By the last build of that name, or else by the recipe's hints.
     pub(super) fn cost(&self, drv: DerivationHash) -> Cost {
         let build = self.graph[drv].as_build();

@@ -61,7 +61,7 @@ pub enum JobState {
 impl Submission {
     /// Waits until all its jobs have been submitted.
     pub fn open(store: &Store, name: &StoreName) -> Result<Self> {
-        drop(store.lock(name.as_str(), || ())?);
+        drop(store.locks().lock(name.as_str(), || ())?);
         // Locks may do nothing here, and another host's file may be slow to appear.
         let started = Instant::now();
         while Self::read(store, name)?.is_none() && started.elapsed() < FILE_PATIENCE {
@@ -120,10 +120,12 @@ impl Submission {
     /// Leases objects until all the jobs have ended. One object that refers to them all saves
     /// a lease for each, and tells the collector by its name to keep this record.
     pub fn keep(&self, store: &Store, objects: BTreeSet<ObjectId>) -> Result<()> {
-        let holder = store.add_tree(&MemoryTree::new(self.name.clone()).referring_to(objects))?;
+        let holder = store
+            .publisher()
+            .add_tree(&MemoryTree::new(self.name.clone()).referring_to(objects))?;
         for job in &self.jobs {
             let job = SlurmJob::new(job.id.clone(), self.cluster.clone());
-            store.claim(&holder, &Claim::Job(job))?;
+            store.roots().claim(&holder, &Claim::Job(job))?;
         }
         Ok(())
     }

@@ -26,7 +26,12 @@ const FIXED_OPTIONS: [&str; 8] = [
     "--requeue",
 ];
 
-impl Builder<'_> {
+/// Has Slurm's jobs do a builder's work.
+pub struct Submitter<'a> {
+    pub builder: &'a Builder<'a>,
+}
+
+impl Submitter<'_> {
     /// Fetches whatever the targets need, and submits the rest, if there is any. `arguments`
     /// make rstore run one job, when the submission's name and the job's position follow.
     pub fn submit(
@@ -37,9 +42,9 @@ impl Builder<'_> {
         arguments: &[String],
         command: String,
     ) -> Result<(Option<Submission>, Outcome)> {
-        self.graph.admit(targets)?;
-        self.correct_records()?;
-        let plan = self.plan(targets)?;
+        self.builder.graph.admit(targets)?;
+        self.builder.runner.fetcher.correct_records()?;
+        let plan = self.builder.planner.plan(targets)?;
         let (steps, mut held, outcome) = self.prepare(&plan)?;
         let batches = batches(&steps);
         if batches.is_empty() {
@@ -57,8 +62,14 @@ impl Builder<'_> {
             jobs: Vec::new(),
         };
         // A job that starts at once waits for this before it reads the record.
-        let _incomplete = self.store.lock(submission.name.as_str(), || ())?;
-        self.store.create_folder(&submission.folder(self.store))?;
+        let _incomplete = self
+            .builder
+            .store
+            .locks()
+            .lock(submission.name.as_str(), || ())?;
+        self.builder
+            .store
+            .create_folder(&submission.folder(self.builder.store))?;
         let submitted = batches.into_iter().try_for_each(|batch| {
             let members = batch.members.iter();
             let disowned = members.filter(|drv| plan.steps[drv].reason == Some(Reason::Disowned));
@@ -67,8 +78,8 @@ impl Builder<'_> {
             self.submit_batch(&mut submission, batch, site, available, &arguments)
         });
         let recorded = submitted.and_then(|()| {
-            submission.keep(self.store, held)?;
-            submission.save(self.store)
+            submission.keep(self.builder.store, held)?;
+            submission.save(self.builder.store)
         });
         recorded.inspect_err(|_| drop(submission.cancel()))?;
         Ok((Some(submission), outcome))
@@ -80,12 +91,12 @@ impl Builder<'_> {
         plan: &Plan,
     ) -> Result<(Vec<Step<DerivationHash>>, BTreeSet<ObjectId>, Outcome)> {
         for answer in &plan.answers {
-            answer.record(self.store)?;
+            answer.record(self.builder.store)?;
         }
         // What is done counts as unfinished while anything below it is, such as a new check.
         let mut waiting = HashSet::new();
         for drv in &plan.order {
-            let derivation = &self.graph[*drv];
+            let derivation = &self.builder.graph[*drv];
             let has_work = matches!(plan.steps[drv].status, Status::ToBuild | Status::ToCheck);
             let is_held_up = derivation.inputs().iter().any(|it| waiting.contains(it));
             if derivation.as_build().is_some() && (has_work || is_held_up) {
@@ -100,7 +111,7 @@ impl Builder<'_> {
         let is_job = |drv: &DerivationHash| is_needed(drv) && waiting.contains(drv);
         let mut present = plan.order.clone();
         present.retain(|drv| is_needed(drv) && !is_job(drv));
-        let mut outcome = self.realise(&present);
+        let mut outcome = self.builder.realise(&present);
         if let Some(error) = outcome.errors.drain(..).next() {
             return Err(error);
         }
@@ -115,16 +126,24 @@ impl Builder<'_> {
             .map(|drv| &plan.steps[drv])
         {
             if let Some(output) = &step.output
-                && (self.store.hold(output)? || self.pull(output, &BTreeSet::new())?.is_some())
+                && (self.builder.store.roots().hold(output)?
+                    || self
+                        .builder
+                        .runner
+                        .fetcher
+                        .pull(output, &BTreeSet::new())?
+                        .is_some())
             {
                 held.insert(output.clone());
             }
         }
         let step = |drv: &DerivationHash| Step {
             id: *drv,
-            inputs: self.graph[*drv].inputs().into_iter().collect(),
-            is_large: is_job(drv)
-                .then(|| plan.steps[drv].status == Status::ToBuild && self.cost(*drv).is_large()),
+            inputs: self.builder.graph[*drv].inputs().into_iter().collect(),
+            is_large: is_job(drv).then(|| {
+                plan.steps[drv].status == Status::ToBuild
+                    && self.builder.planner.cost(*drv).is_large()
+            }),
         };
         Ok((plan.order.iter().map(step).collect(), held, outcome))
     }
@@ -137,16 +156,30 @@ impl Builder<'_> {
         available: Size,
         arguments: &[String],
     ) -> Result<()> {
-        if self.is_stopping() {
+        if self.builder.runner.is_stopping() {
             return Err(Error::Cancelled);
         }
-        let costs: Vec<Cost> = batch.members.iter().map(|drv| self.cost(*drv)).collect();
-        let size = available.needed(&costs, self.settings.cores.map(|cores| cores.get() as u64));
-        let name_of = |drv: &DerivationHash| self.graph[*drv].name.clone();
+        let costs: Vec<Cost> = batch
+            .members
+            .iter()
+            .map(|drv| self.builder.planner.cost(*drv))
+            .collect();
+        let size = available.needed(
+            &costs,
+            self.builder
+                .runner
+                .settings
+                .cores
+                .map(|cores| cores.get() as u64),
+        );
+        let name_of = |drv: &DerivationHash| self.builder.graph[*drv].name.clone();
         let names: Vec<StoreName> = batch.members.iter().map(name_of).collect();
         let mut options = vec![
             format!("--job-name=rstore-{}", names[names.len() - 1]),
-            format!("--chdir={}", submission.folder(self.store).display()),
+            format!(
+                "--chdir={}",
+                submission.folder(self.builder.store).display()
+            ),
             format!("--cpus-per-task={}", size.cpus),
             format!("--time={}", size.minutes),
         ];
@@ -176,7 +209,7 @@ impl Builder<'_> {
         let line = shlex::try_join(words).expect("no argument of a process holds a NUL");
         let said = ask("sbatch", options, &format!("#!/bin/sh\nexec {line}\n"))?;
         let known = Vec::from_iter(submission.jobs.iter().map(|job| job.id.as_str()));
-        let id = queue::submitted_id(&said, &submission.folder(self.store), &known)?;
+        let id = queue::submitted_id(&said, &submission.folder(self.builder.store), &known)?;
         submission.jobs.push(Submitted {
             id,
             derivations: batch.members,

@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use rstore_core::{DerivationHash, Store};
 
+use super::Submitter;
 use super::journal::Ending;
 use super::submission::{FILE_PATIENCE, JobState, Submission};
 use crate::error::{Error, Result};
-use crate::{Builder, Outcome, Status, quoted_lines, tail};
+use crate::{Outcome, Status, quoted_lines, tail};
 
-impl Builder<'_> {
+impl Submitter<'_> {
     /// Replays the jobs' events until they end, and adds their work and failures to `outcome`.
     /// Without failures, the targets are then done in this host's sight.
     pub fn wait_for(
@@ -20,19 +21,22 @@ impl Builder<'_> {
     ) -> Result<()> {
         let has_failed = |ending: &Ending| matches!(ending, Ending::Failed { .. });
         let gives_up = |endings: &[Ending]| {
-            self.is_stopping() || (!self.settings.keep_going && endings.iter().any(has_failed))
+            self.builder.runner.is_stopping()
+                || (!self.builder.runner.settings.keep_going && endings.iter().any(has_failed))
         };
-        let states = submission.follow(self.store, self.listener, &gives_up);
+        let states = submission.follow(self.builder.store, self.builder.runner.listener, &gives_up);
         if states.iter().any(|it| matches!(it, JobState::Present(..))) {
             submission.cancel()?;
-            self.note("cancelled the jobs that were left");
+            self.builder
+                .runner
+                .note("cancelled the jobs that were left");
         }
-        if self.is_stopping() {
+        if self.builder.runner.is_stopping() {
             return Err(Error::Cancelled);
         }
         outcome
             .errors
-            .extend(submission.failures(self.store, &states));
+            .extend(submission.failures(self.builder.store, &states));
         for state in states {
             if let JobState::Ended(Ending::Done { built, checked }) = state {
                 outcome.built.extend(built);
@@ -48,9 +52,9 @@ impl Builder<'_> {
     /// This host looked for the records before the jobs wrote them, and may remember that.
     fn wait_to_see(&self, targets: &[DerivationHash]) -> Result<()> {
         let started = Instant::now();
-        while started.elapsed() < FILE_PATIENCE && !self.is_stopping() {
-            self.store.look_again();
-            let plan = self.plan(targets)?;
+        while started.elapsed() < FILE_PATIENCE && !self.builder.runner.is_stopping() {
+            self.builder.store.look_again();
+            let plan = self.builder.planner.plan(targets)?;
             if targets
                 .iter()
                 .all(|it| plan.steps[it].status == Status::Done)

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use rstore_core::{DerivationHash, StoreName};
 
+use crate::Planner;
 use crate::error::Result;
-use crate::{Builder, Planned, Status, tail};
+use crate::{Planned, Status, tail};
 
 #[derive(Default)]
 pub struct Report {
@@ -24,7 +25,7 @@ pub struct Built {
     pub failure: Option<Vec<String>>,
 }
 
-impl Builder<'_> {
+impl Planner<'_> {
     /// It builds nothing.
     pub fn report(&self, targets: &[DerivationHash]) -> Result<Report> {
         let (plan, mut report) = (self.plan(targets)?, Report::default());
@@ -47,14 +48,17 @@ impl Builder<'_> {
 
     fn how_it_went(&self, name: &StoreName, step: &Planned) -> Result<Built> {
         let (store, layout) = (self.store, self.store.layout());
-        let unpassed = step.checks.iter().filter(|key| !store.has_passed(**key));
+        let unpassed = step
+            .checks
+            .iter()
+            .filter(|key| !store.records().has_passed(**key));
         let logs: Vec<_> = match step.output {
             Some(_) => unpassed.map(|key| layout.check_log(name, *key)).collect(),
             None => Vec::from_iter(step.key.map(|key| layout.build_log(name, key))),
         };
         let log = logs.iter().find(|log| log.exists());
         let provenance = match step.output.as_ref().zip(step.key) {
-            Some((id, key)) => store.provenance(id)?.remove(&key),
+            Some((id, key)) => store.records().provenance(id)?.remove(&key),
             None => None,
         };
         Ok(Built {

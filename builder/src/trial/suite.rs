@@ -54,7 +54,7 @@ impl Tests {
     /// Tries a generation, which need not be current: in a job, or else here.
     /// `Tested::verdict` says whether it passed.
     pub fn try_on(&self, store: &Store, object: &ObjectId, job: Option<&Site>) -> Result<Tested> {
-        store.hold_usable(object)?;
+        store.roots().hold_usable(object)?;
         let Some(site) = job else {
             return self.try_object(store, object);
         };

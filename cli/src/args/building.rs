@@ -5,21 +5,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use rstore_builder::request::{Jobs, Request};
 use rstore_builder::slurm::path_flag;
-use rstore_builder::{Builder, Earlier, Error, Outcome, Settings};
-use rstore_core::{ObjectId, Store};
+use rstore_builder::{Earlier, Error, Event, Settings, Targets};
+use rstore_core::Store;
+use rstore_core::cache::Top;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use crate::args::caches::CacheFlags;
-use crate::args::target::{Target, TargetKind, Targets};
+use crate::args::slurm::SbatchFlag;
+use crate::args::target;
 use crate::error::{CommandError, Result, fail_with};
+use crate::output::command_typed;
 use crate::output::progress::Display;
-use crate::output::{joined, say};
 use crate::settings::context::Context;
-
-pub const UNLEASED: &str = "note: no lease can be written in the upstream, so its `gc` may take what you borrow; \
-    run `rstore upstream` on a host that can write its roots/leases, or `rstore upstream copy`";
 
 #[derive(clap::Args, Default)]
 pub struct BuildFlags {
@@ -85,7 +85,7 @@ impl BuildFlags {
     }
 
     /// The same flags for a Slurm job, which has its own cores and no network.
-    pub fn for_jobs(&self) -> Result<Vec<String>> {
+    pub fn jobs(&self, context: &Context, sbatch: &SbatchFlag) -> Result<Jobs> {
         let switches = [
             ("--keep-going", self.keep_going),
             ("--resume", self.resume),
@@ -103,7 +103,84 @@ impl BuildFlags {
                 .map(|dir| path_flag("build-dir", dir))
                 .transpose()?,
         );
-        Ok(flags)
+        Ok(Jobs {
+            site: sbatch.site(context)?,
+            flags,
+            command: command_typed(),
+        })
+    }
+
+    /// Hands the request to `work`, with progress on show.
+    pub fn run<T>(
+        &self,
+        context: &Context,
+        store: &Store,
+        targets: &Targets,
+        work: impl FnOnce(&mut Request<'_>) -> Result<T, Error>,
+    ) -> Result<T> {
+        self.run_with(context, store, targets, false, work)
+    }
+
+    /// As `run`. With `has_jobs`, a signal cancels them.
+    pub fn run_with<T>(
+        &self,
+        context: &Context,
+        store: &Store,
+        targets: &Targets,
+        has_jobs: bool,
+        work: impl FnOnce(&mut Request<'_>) -> Result<T, Error>,
+    ) -> Result<T> {
+        let (settings, display) = (self.settings(context)?, Display::default());
+        if has_jobs || context.config.group.is_some() {
+            stop_on_signals(&settings.stop);
+        }
+        let listener = |event: Event<'_>| display.show(event);
+        let explain = |error| self.explain(context, targets, error);
+        work(&mut Request::new(store, targets, settings, &listener)).map_err(|error| match error {
+            Error::Several(errors) => {
+                fail_with(errors.into_iter().map(explain)).expect_err("there are several")
+            }
+            error => explain(error),
+        })
+    }
+
+    fn explain(&self, context: &Context, targets: &Targets, error: Error) -> CommandError {
+        if matches!(error, Error::Damaged { .. }) {
+            let mut repair = vec!["verify", "--repair"];
+            repair.extend(targets.list.iter().map(|target| target.typed.as_str()));
+            repair.extend(targets.flags.iter().map(String::as_str));
+            let line = context.command_line(&repair);
+            return CommandError::failed(error).hint(format!("mend it with: {line}"));
+        }
+        let Error::Script(failure) = &error else {
+            return context.explain(error);
+        };
+        let line = |words: Vec<&str>| {
+            let options = targets.flags.iter().map(String::as_str).collect();
+            context.command_line(&[words, options, self.lasting()].concat())
+        };
+        let mut again = vec!["build"];
+        again.extend(targets.list.iter().map(|target| target.typed.as_str()));
+        let mut hints = Vec::new();
+        if let Some(label) = targets.label(failure.drv) {
+            let check = ["--check", failure.step.as_str()]
+                .into_iter()
+                .filter(|_| failure.is_check);
+            hints.push(format!(
+                "look around: {}",
+                line(["shell", label].into_iter().chain(check).collect())
+            ));
+        }
+        hints.push(if failure.is_check {
+            format!(
+                "the output is kept; mend the check, and only it runs again: {}",
+                line(again)
+            )
+        } else {
+            again.push("--resume");
+            format!("mend that phase, then go on from it: {}", line(again))
+        });
+        hints.into_iter().fold(error.into(), CommandError::hint)
     }
 
     /// The flags that a command needs to find this one's work again.
@@ -130,138 +207,18 @@ pub fn stop_on_signals(stop: &Arc<AtomicBool>) {
     }
 }
 
-/// One command's building.
-pub struct Building<'a> {
-    pub context: &'a Context,
-    pub flags: &'a BuildFlags,
-    pub store: &'a Store,
-    pub targets: &'a Targets,
+// The targets whose closures are sent, and how to build them.
+#[derive(clap::Args)]
+pub struct Tops {
+    #[arg(required = true, value_name = "TARGET")]
+    targets: Vec<String>,
+    #[command(flatten)]
+    flags: BuildFlags,
 }
 
-impl Building<'_> {
-    /// For the one pass over the targets in which `--fresh` replaces them.
-    pub fn first_settings(&self) -> Result<Settings> {
-        let mut settings = self.flags.settings(self.context)?;
-        if self.flags.fresh {
-            settings.replace.extend(self.targets.derivations());
-        }
-        Ok(settings)
-    }
-
-    /// Runs `work` with progress on show.
-    pub fn with_builder<T>(
-        &self,
-        work: impl FnOnce(&Builder<'_>) -> Result<T, Error>,
-    ) -> Result<T> {
-        self.with_settings(&self.flags.settings(self.context)?, work)
-    }
-
-    pub fn with_settings<T>(
-        &self,
-        settings: &Settings,
-        work: impl FnOnce(&Builder<'_>) -> Result<T, Error>,
-    ) -> Result<T> {
-        if self.context.config.group.is_some() {
-            stop_on_signals(&settings.stop);
-        }
-        let display = Display::default();
-        let listener = |event: rstore_builder::Event<'_>| display.show(event);
-        work(&Builder::new(
-            self.store,
-            &self.targets.graph,
-            settings,
-            &listener,
-        ))
-        .map_err(|error| self.explain(error))
-    }
-
-    /// Realises every target. The objects are in the targets' order.
-    pub fn realise(&self) -> Result<(Vec<ObjectId>, Outcome)> {
-        self.realise_with(&self.first_settings()?)
-    }
-
-    pub fn realise_with(&self, settings: &Settings) -> Result<(Vec<ObjectId>, Outcome)> {
-        let tops = self.targets.derivations();
-        let mut outcome = self.with_settings(settings, |builder| Ok(builder.realise(&tops)))?;
-        fail_with(outcome.errors.drain(..).map(|error| self.explain(error)))?;
-        if self.store.has_borrowed_unleased() {
-            say(UNLEASED);
-        }
-        let object_of = |target: &Target| match &target.kind {
-            TargetKind::Package { drv, .. } => {
-                self.describe(&self.targets.graph[*drv]);
-                Ok(outcome.outputs[drv].clone())
-            }
-            TargetKind::Object(id) => Ok(self.store.hold_usable(id).map(|()| id.clone())?),
-        };
-        let objects = self
-            .targets
-            .list
-            .iter()
-            .map(object_of)
-            .collect::<Result<_>>()?;
-        Ok((objects, outcome))
-    }
-
-    /// Says which of several possible builds this is, and what its users must know.
-    fn describe(&self, derivation: &rstore_derivations::Derivation) {
-        let name = &derivation.name;
-        if let Some(build) = derivation
-            .as_build()
-            .filter(|build| !build.variant.is_empty())
-        {
-            let variant = build
-                .variant
-                .iter()
-                .map(|(key, value)| format!("{key}={value}"));
-            let gfx = (!build.gfx.is_empty()).then(|| format!("gfx={}", build.gfx));
-            say(format!(
-                "{name}: {}",
-                joined(gfx.into_iter().chain(variant), " ")
-            ));
-        }
-        if let Some(note) = derivation.meta.get("note") {
-            say(format!("note: {name}: {note}"));
-        }
-    }
-
-    fn explain(&self, error: Error) -> CommandError {
-        if matches!(error, Error::Damaged { .. }) {
-            let mut repair = vec!["verify", "--repair"];
-            repair.extend(self.targets.list.iter().map(|target| target.typed.as_str()));
-            repair.extend(self.targets.flags.iter().map(String::as_str));
-            let line = self.context.command_line(&repair);
-            return CommandError::failed(error).hint(format!("mend it with: {line}"));
-        }
-        let Error::Script(failure) = &error else {
-            return error.into();
-        };
-        let line = |words: Vec<&str>| {
-            let options = self.targets.flags.iter().map(String::as_str).collect();
-            self.context
-                .command_line(&[words, options, self.flags.lasting()].concat())
-        };
-        let mut again = vec!["build"];
-        again.extend(self.targets.list.iter().map(|target| target.typed.as_str()));
-        let mut hints = Vec::new();
-        if let Some(label) = self.targets.label(failure.drv) {
-            let check = ["--check", failure.step.as_str()]
-                .into_iter()
-                .filter(|_| failure.is_check);
-            hints.push(format!(
-                "look around: {}",
-                line(["shell", label].into_iter().chain(check).collect())
-            ));
-        }
-        hints.push(if failure.is_check {
-            format!(
-                "the output is kept; mend the check, and only it runs again: {}",
-                line(again)
-            )
-        } else {
-            again.push("--resume");
-            format!("mend that phase, then go on from it: {}", line(again))
-        });
-        hints.into_iter().fold(error.into(), CommandError::hint)
+impl Tops {
+    pub fn realise(&self, context: &Context, store: &Store) -> Result<Vec<Top>> {
+        let targets = target::resolve(context, store, &self.targets)?;
+        self.flags.run(context, store, &targets, |it| it.tops())
     }
 }

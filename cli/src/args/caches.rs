@@ -9,7 +9,7 @@ use rstore_core::cache::{Cache, PublicKey};
 use rstore_core::{Address, ObjectId, StoreName};
 
 use crate::error::{CommandError, Result};
-use crate::output::say;
+use crate::output::notes::note;
 use crate::settings::context::Context;
 
 /// Brings a job the whole of each `--from`, since all users can read its command line.
@@ -31,16 +31,12 @@ pub struct CacheFlags {
     trust: TrustFlags,
 }
 
-pub fn note(text: String) {
-    say(format!("note: {text}"));
-}
-
 pub fn open_cache(address: &Address, trusted: Vec<PublicKey>) -> Result<Cache> {
     Ok(rstore_builder::open_cache(address, trusted, note)?)
 }
 
 /// `HASH-NAME`, or a path that ends in one.
-pub fn object_in_any_store(typed: &str) -> rstore_core::Result<ObjectId> {
+pub fn object_in_any_store(typed: &str) -> Result<ObjectId, rstore_core::Malformed> {
     let name = typed.trim_end_matches('/').rsplit('/').next();
     name.unwrap_or_default().parse()
 }

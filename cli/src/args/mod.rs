@@ -2,8 +2,8 @@
 
 pub mod building;
 pub mod caches;
-pub mod jobs;
-pub mod modules;
+pub mod fleet;
+pub mod profile;
 pub mod slurm;
 pub mod target;
 pub mod testing;

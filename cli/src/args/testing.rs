@@ -1,14 +1,13 @@
-//! The flags that say which tests to run, and how their results are shown.
+//! The flags that say which tests to run.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use rstore_builder::trial::{Tested, Tests};
+use rstore_builder::trial::Tests;
 
 use crate::args::building::stop_on_signals;
-use crate::output::duration;
 use crate::settings::context::Context;
 
 #[derive(clap::Args)]
@@ -46,12 +45,4 @@ pub fn stopper() -> Arc<AtomicBool> {
     let stop = Arc::default();
     stop_on_signals(&stop);
     stop
-}
-
-/// Each test's name, result and time.
-pub fn rows(tested: &Tested) -> impl Iterator<Item = [String; 3]> {
-    tested.tests.iter().map(|test| {
-        let took = duration(Duration::from_millis(test.milliseconds));
-        [test.name.clone(), test.result.words().to_owned(), took]
-    })
 }

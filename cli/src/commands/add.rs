@@ -1,9 +1,8 @@
 use std::path::PathBuf;
 
-use rstore_core::{IoContext, Manifest, StoreName};
 use serde_json::json;
 
-use crate::error::{CommandError, Result};
+use crate::error::Result;
 use crate::output::{print, print_json};
 use crate::settings::context::Context;
 
@@ -17,28 +16,9 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: Args) -> Result {
-    let tree = args.path.canonicalize().doing("read", &args.path);
-    let tree = tree.map_err(|error| CommandError::wrong_request(error).hint("check the path"))?;
-    let name: StoreName = match args.name {
-        Some(name) => name.parse()?,
-        None => StoreName::lossy(
-            &args
-                .path
-                .file_name()
-                .or(tree.file_name())
-                .unwrap_or_default()
-                .to_string_lossy(),
-        ),
-    };
     let store = context.store()?;
-    if store.layout().root().starts_with(&tree) {
-        return Err(CommandError::wrong_request(format!(
-            "{} holds the store itself",
-            tree.display()
-        ))
-        .hint("add a folder beside the store"));
-    }
-    let path = store.path(&store.add(&Manifest::of_tree(&tree, name)?, &tree)?);
+    let name = args.name.map(|name| name.parse()).transpose()?;
+    let path = store.path(&store.publisher().add_path(&args.path, name)?);
     if context.json {
         return print_json(&json!({"path": path}));
     }

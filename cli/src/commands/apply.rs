@@ -1,18 +1,17 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rstore_builder::Earlier;
 use rstore_builder::site::{Apply, Change, Order, SiteFile};
+use rstore_builder::{Earlier, Targets};
 use serde_json::json;
 
-use super::gc::site_policy;
-use crate::args::building::{BuildFlags, Building};
-use crate::args::caches::note;
-use crate::args::modules::announce;
+use crate::args::building::BuildFlags;
 use crate::args::slurm::SbatchFlag;
-use crate::args::target::Targets;
+use crate::args::target::say_notes;
 use crate::args::testing::stopper;
 use crate::error::{CommandError, Result};
+use crate::output::notes::announce;
+use crate::output::notes::note;
 use crate::output::{command_typed, duration, print, print_json, say};
 use crate::settings::context::{Context, variable};
 
@@ -57,24 +56,26 @@ pub fn run(context: &Context, args: Args) -> Result {
         stopper,
         slurm: args.sbatch.site(context)?,
         tests_in_jobs: args.slurm,
-        policy: &|| site_policy(context),
+        policy: &|| context.policy(),
         command: command_typed(),
         notes: if args.check { drop } else { note },
         announce,
     };
     let changes = apply.run(|order: Order| {
-        let building = Building {
-            context,
-            flags: &args.flags,
-            store: &store,
-            targets: &Targets::ordered(order),
-        };
-        let built = match args.slurm {
-            true => building.realise_as_jobs(&args.sbatch),
-            false => building.realise(),
-        };
+        say_notes(&order.recipes);
+        let targets =
+            Targets::of_folder(&order.folder, order.recipes, order.packages, order.options);
+        let jobs = args
+            .slurm
+            .then(|| args.flags.jobs(context, &args.sbatch))
+            .transpose()?;
+        let built = args
+            .flags
+            .run_with(context, &store, &targets, args.slurm, |it| {
+                it.realise(jobs.as_ref())
+            });
         built
-            .map(|it| it.0)
+            .map(|it| it.objects)
             .map_err(|error| error.hint("nothing was published"))
     })?;
     show(context, &args, &changes)?;

@@ -1,7 +1,6 @@
 use rstore_core::Share;
 use serde_json::json;
 
-use super::gc::site_policy;
 use crate::error::Result;
 use crate::output::{print_json, print_table, size};
 use crate::settings::context::Context;
@@ -12,7 +11,7 @@ pub struct Args {}
 
 pub fn run(context: &Context, _: Args) -> Result {
     let store = context.existing_store()?;
-    let survey = store.survey(&site_policy(context))?;
+    let survey = store.collector().survey(&context.policy())?;
     let (total, live) = (survey.total_size(), survey.size_kept_by(|_| true)?);
     let profiles = survey.profile_sizes()?;
     if context.json {

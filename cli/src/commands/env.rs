@@ -1,7 +1,7 @@
-use rstore_core::{Environment, Setting, keeps_empty_entry};
+use rstore_core::{Environment, Setting, ShellSyntax, shell_line};
 use serde_json::{Map, Value, json};
 
-use crate::environment::ProfileFlag;
+use crate::args::profile::ProfileFlag;
 use crate::error::Result;
 use crate::output::{print, print_json};
 use crate::settings::context::Context;
@@ -30,7 +30,7 @@ enum Shell {
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
     let generation = match rstore_core::Shell::reading_output() {
-        Some(shell) => store.activate(&args.which.profile, &shell)?,
+        Some(shell) => store.roots().activate(&args.which.profile, &shell)?,
         None => store.profile(args.which.profile).current()?,
     };
     let settings = Environment::of(&store.path(&generation.object))?.settings(args.library_path);
@@ -44,36 +44,11 @@ pub fn run(context: &Context, args: Args) -> Result {
         }
         return print_json(&json!({"set": set, "prepend": prepend}));
     }
+    let syntax = match args.shell {
+        Shell::Sh => ShellSyntax::Sh,
+        Shell::Csh => ShellSyntax::Csh,
+    };
     settings
         .iter()
-        .try_for_each(|setting| print(line(args.shell, setting)))
-}
-
-/// A value as part of a word in double quotes. What a shell could take specially leaves them.
-fn escaped(shell: Shell, value: &str) -> String {
-    let escape = |c: char| match (c, shell) {
-        ('!', Shell::Csh) => r#""\!""#.to_owned(),
-        ('"' | '$' | '`' | '\\' | '!', _) => format!("\"'{c}'\""),
-        _ => c.to_string(),
-    };
-    value.chars().map(escape).collect()
-}
-
-fn line(shell: Shell, setting: &Setting) -> String {
-    let (name, value) = match setting {
-        Setting::Set(name, value) => (name, escaped(shell, value)),
-        Setting::Prepend(name, folders) => {
-            let rest = match (shell, keeps_empty_entry(name)) {
-                (Shell::Sh, true) => format!(":${{{name}-}}"),
-                (Shell::Sh, false) => format!("${{{name}:+:${name}}}"),
-                (Shell::Csh, true) => format!(":`printenv {name} | cat`"),
-                (Shell::Csh, false) => format!("`printenv {name} | sed 's/^./:&/'`"),
-            };
-            (name, escaped(shell, folders) + &rest)
-        }
-    };
-    match shell {
-        Shell::Sh => format!("export {name}=\"{value}\";"),
-        Shell::Csh => format!("setenv {name} \"{value}\";"),
-    }
+        .try_for_each(|setting| print(shell_line(syntax, setting)))
 }

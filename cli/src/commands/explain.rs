@@ -1,8 +1,8 @@
-use rstore_builder::Builder;
+use rstore_builder::Planner;
 use serde_json::json;
 
 use crate::args::caches::CacheFlags;
-use crate::args::target::Targets;
+use crate::args::target;
 use crate::error::Result;
 use crate::output::{print, print_json};
 use crate::settings::context::Context;
@@ -18,17 +18,18 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result {
     let (store, mut settings) = (context.store()?, context.settings());
     settings.caches = args.caches.open(context, false)?;
-    let (targets, top) = Targets::one_package(context, &store, &args.target)?;
-    let builder = Builder::new(&store, &targets.graph, &settings, &|_| ());
-    let plan = builder.plan(&[top])?;
-    let mut tasks = builder.tasks(&plan);
+    let targets = target::resolve(context, &store, std::slice::from_ref(&args.target))?;
+    let top = targets.package()?;
+    let planner = Planner::new(&store, &targets.graph, &settings);
+    let plan = planner.plan(&[top])?;
+    let mut tasks = planner.tasks(&plan);
     tasks.retain(|task| targets.graph[task.drv].as_build().is_some());
     let steps = tasks.iter().map(|task| {
         let name = &targets.graph[task.drv].name;
         (
             task.action.to_string(),
             name,
-            builder.reasons(&plan, task.drv),
+            planner.reasons(&plan, task.drv),
         )
     });
     let steps: Vec<_> = steps.collect();

@@ -4,7 +4,7 @@ use rstore_core::cache::SecretKey;
 use rstore_core::{Image, ObjectId};
 use serde_json::json;
 
-use super::push::Tops;
+use crate::args::building::Tops;
 use crate::error::{CommandError, Result};
 use crate::output::{print, print_json, say};
 use crate::settings::context::Context;
@@ -54,7 +54,9 @@ pub fn run(context: &Context, args: Args) -> Result {
                 say("note: this writes a .tar.zst; --format chooses an image");
             }
             let key = SecretKey::read(key)?;
-            store.export(&args.tops.realise(context, &store)?, &key, &args.to)?;
+            store
+                .archives()
+                .export(&args.tops.realise(context, &store)?, &key, &args.to)?;
         }
         (Format::Squashfs, _, Some(at), None) => image(at)?.write_squashfs(&args.to)?,
         (Format::Oci, _, at, Some(base)) => {

@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
+use rstore_builder::{Event, Fetcher};
 use serde_json::json;
 
-use crate::args::building::{BuildFlags, Building};
-use crate::args::target::Targets;
+use crate::args::target;
 use crate::error::Result;
+use crate::output::progress::Display;
 use crate::output::{print, print_json, say};
 use crate::settings::context::Context;
 
@@ -20,15 +21,14 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let targets = Targets::resolve(context, &store, &args.targets)?;
-    let building = Building {
-        context,
-        flags: &BuildFlags::default(),
-        store: &store,
-        targets: &targets,
-    };
-    let files =
-        building.with_builder(|builder| builder.gather(&targets.derivations(), &args.to))?;
+    let targets = target::resolve(context, &store, &args.targets)?;
+    let (settings, display) = (context.settings(), Display::default());
+    let listener = |event: Event<'_>| display.show(event);
+    let files = Fetcher::new(&store, &settings, &listener).gather(
+        &targets.graph,
+        &targets.derivations(),
+        &args.to,
+    )?;
     if context.json {
         let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         return print_json(&json!({"files": files}));

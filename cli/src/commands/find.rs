@@ -1,9 +1,9 @@
 use rstore_builder::site::{Hit, Sought, search};
 use serde_json::json;
 
-use super::rollout::FleetFlags;
-use crate::args::caches::note;
+use crate::args::fleet::FleetFlags;
 use crate::error::{CommandError, Result};
+use crate::output::notes::say_has_no_recipe;
 use crate::output::{joined, print_json, print_table, say};
 use crate::settings::context::Context;
 
@@ -54,13 +54,6 @@ pub fn run(context: &Context, args: Args) -> Result {
         CommandError::failed(format!("these nodes may have it too:{}", joined(nodes, "")))
             .hint("ask again when they are up, from the store that made their release"),
     )
-}
-
-pub fn say_has_no_recipe(member: &rstore_core::ObjectId) {
-    note(format!(
-        "{} has no recipe here, so what its inputs were built from may be missing",
-        member.name
-    ));
 }
 
 fn row(kind: &str, hit: &Hit) -> [String; 3] {

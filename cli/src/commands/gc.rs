@@ -1,11 +1,10 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use rstore_builder::slurm;
 use rstore_core::{Policy, Store};
 use serde_json::{Value, json};
 
-use crate::args::target::Targets;
+use crate::args::target;
 use crate::error::Result;
 use crate::output::{joined, print, print_json, say, size};
 use crate::settings::context::Context;
@@ -34,18 +33,9 @@ pub struct Args {
     why: Option<String>,
 }
 
-/// What the site's settings and Slurm say, before any flag.
-pub fn site_policy(context: &Context) -> Policy<'static> {
-    Policy {
-        grace: context.config.grace,
-        job_has_ended: Box::new(slurm::ended_jobs()),
-        ..Policy::default()
-    }
-}
-
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.existing_store()?;
-    let mut policy = site_policy(context);
+    let mut policy = context.policy();
     (policy.keep, policy.older_than) = (args.keep, args.older_than);
     policy.max_size = args.max_size.map(|size| size.as_u64());
     policy.build_inputs = args.build_inputs;
@@ -53,8 +43,8 @@ pub fn run(context: &Context, args: Args) -> Result {
         return why(context, &store, &policy, target);
     }
     let (collection, stuck) = match args.dry_run {
-        true => (store.plan_collection(&policy)?, Vec::new()),
-        false => store.collect(&policy, |_| ())?,
+        true => (store.collector().plan_collection(&policy)?, Vec::new()),
+        false => store.collector().collect(&policy, |_| ())?,
     };
     let (retire, free) = if args.dry_run {
         ("would retire", "would free")
@@ -113,10 +103,8 @@ pub fn run(context: &Context, args: Args) -> Result {
 }
 
 fn why(context: &Context, store: &Store, policy: &Policy<'_>, target: String) -> Result {
-    let id = Targets::resolve(context, store, &[target])?
-        .objects(context, store)?
-        .remove(0);
-    let survey = store.survey(policy)?;
+    let id = target::built(context, store, &[target])?.remove(0);
+    let survey = store.collector().survey(policy)?;
     let reasons = survey.why(&id)?;
     if context.json {
         let roots = reasons

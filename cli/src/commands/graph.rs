@@ -1,11 +1,11 @@
 use std::collections::HashSet;
 
-use rstore_builder::{Builder, Status};
+use rstore_builder::{Planner, Status};
 use rstore_core::DerivationHash;
 use serde_json::json;
 
 use crate::args::caches::CacheFlags;
-use crate::args::target::Targets;
+use crate::args::target;
 use crate::error::Result;
 use crate::output::{print, print_json};
 use crate::settings::context::Context;
@@ -27,9 +27,10 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result {
     let (store, mut settings) = (context.store()?, context.settings());
     settings.caches = args.caches.open(context, false)?;
-    let (targets, top) = Targets::one_package(context, &store, &args.target)?;
+    let targets = target::resolve(context, &store, std::slice::from_ref(&args.target))?;
+    let top = targets.package()?;
     let graph = &targets.graph;
-    let plan = Builder::new(&store, graph, &settings, &|_| ()).plan(&[top])?;
+    let plan = Planner::new(&store, graph, &settings).plan(&[top])?;
     let is_shown =
         |drv: &DerivationHash| args.all || *drv == top || graph[*drv].as_build().is_some();
     let inputs = |drv: DerivationHash| {

@@ -19,6 +19,6 @@ pub fn run(context: &Context, args: Args) -> Result {
         context.json,
         "paths",
         &store,
-        &store.import(&args.file, keys)?,
+        &store.archives().import(&args.file, keys)?,
     )
 }

@@ -1,12 +1,11 @@
-use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use rstore_core::{ObjectId, Provenance};
+use rstore_builder::inspect::ObjectFacts;
+use rstore_core::Provenance;
 use rstore_derivations::ExternalRecord;
 use serde_json::json;
 
-use crate::args::target::Targets;
+use crate::args::target;
 use crate::error::Result;
 use crate::output::{date, duration, joined, print, print_json, print_table, size};
 use crate::settings::context::Context;
@@ -19,37 +18,32 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let id = Targets::resolve(context, &store, &[args.target])?
-        .objects(context, &store)?
-        .remove(0);
-    if !store.contains(&id) {
-        return Err(rstore_core::Error::Missing(id).into());
-    }
-    let record = store.object_record(&id)?;
-    let closure = store.closure([&id])?;
-    let sizes = closure.iter().map(|id| Ok(store.object_record(id)?.size));
-    let sizes: Vec<u64> = sizes.collect::<Result<_>>()?;
-    let closure_size: u64 = sizes.iter().sum();
-    let (provenance, realisations) = (store.provenance(&id)?, store.realisations(&id)?);
-    let (usable, marks) = (store.is_usable(&id)?, store.marks(&id)?);
-    let externals = ExternalRecord::below(&store, [&id])?;
+    let id = target::built(context, &store, &[args.target])?.remove(0);
+    let ObjectFacts {
+        references,
+        closure,
+        usable,
+        made_by,
+        externals,
+        provenance,
+        realisations,
+    } = ObjectFacts::of(&store, &id)?;
+    let (own_size, marks) = &closure[&id];
+    let closure_size: u64 = closure.values().map(|(bytes, _)| bytes).sum();
 
     if context.json {
-        let paths = |ids: &BTreeSet<ObjectId>| -> Vec<PathBuf> {
-            ids.iter().map(|id| store.path(id)).collect()
-        };
         return print_json(&json!({
             "path": store.path(&id),
-            "references": paths(&record.references),
-            "closure": paths(&closure),
-            "size": record.size,
+            "references": Vec::from_iter(references.iter().map(|id| store.path(id))),
+            "closure": Vec::from_iter(closure.keys().map(|id| store.path(id))),
+            "size": own_size,
             "closure_size": closure_size,
             "usable": usable,
             "marks": marks,
-            "made_by": store.makers(&id)?,
-            "externals": externals.keys().collect::<Vec<_>>(),
-            "provenance": provenance.values().collect::<Vec<_>>(),
-            "derivations": realisations.values().collect::<Vec<_>>(),
+            "made_by": made_by,
+            "externals": externals,
+            "provenance": provenance,
+            "derivations": realisations,
         }));
     }
 
@@ -59,7 +53,7 @@ pub fn run(context: &Context, args: Args) -> Result {
             "size",
             format!(
                 "{}, and {} with its closure",
-                size(record.size),
+                size(*own_size),
                 size(closure_size)
             ),
         ),
@@ -67,10 +61,10 @@ pub fn run(context: &Context, args: Args) -> Result {
     rows.extend((!usable).then(|| ("usable", "no: its checks have not passed".to_owned())));
     rows.extend(
         provenance
-            .values()
+            .iter()
             .map(|provenance| ("made", describe(provenance))),
     );
-    let pulled = store.makers(&id)?.into_iter().filter(|it| it.pulled);
+    let pulled = made_by.iter().filter(|it| it.pulled);
     rows.extend(pulled.map(|it| {
         (
             "made",
@@ -80,8 +74,8 @@ pub fn run(context: &Context, args: Args) -> Result {
     rows.extend(marks.iter().map(|mark| ("mark", mark.words().to_owned())));
     let described =
         |it: &ExternalRecord| ("external", format!("{it}, with the hash {}", it.content()));
-    rows.extend(externals.keys().map(described));
-    for realisation in realisations.values() {
+    rows.extend(externals.iter().map(described));
+    for realisation in &realisations {
         let variant = realisation
             .variant
             .iter()
@@ -101,23 +95,16 @@ pub fn run(context: &Context, args: Args) -> Result {
             .map(|(label, text)| [label.to_owned(), text]),
     )?;
     print("\nClosure (* marks its own references)")?;
-    print_table(closure.iter().zip(sizes).map(|(member, bytes)| {
-        let mark = if record.references.contains(member) {
+    print_table(closure.iter().map(|(member, (bytes, marks))| {
+        let mark = if references.contains(member) {
             "*"
         } else {
             " "
         };
         [
             format!("{mark} {}", store.path(member).display()),
-            size(bytes),
-            joined(
-                store
-                    .marks(member)
-                    .iter()
-                    .flatten()
-                    .map(|mark| mark.words()),
-                ", ",
-            ),
+            size(*bytes),
+            joined(marks.iter().map(|mark| mark.words()), ", "),
         ]
     }))
 }

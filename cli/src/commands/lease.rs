@@ -1,11 +1,11 @@
 use std::time::Duration;
 
-use rstore_builder::slurm;
-use rstore_core::{Claim, SlurmJob};
+use rstore_builder::slurm::{Lease, Term};
+use rstore_core::SlurmJob;
 use serde_json::json;
 
-use crate::environment::{ProfileFlag, loaded_generation};
-use crate::error::{CommandError, Result};
+use crate::args::profile::ProfileFlag;
+use crate::error::Result;
 use crate::output::{date, print, print_json, say};
 use crate::settings::context::Context;
 
@@ -40,49 +40,25 @@ fn job_id(text: &str) -> Result<SlurmJob, &'static str> {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
+    let term = args
+        .job
+        .clone()
+        .map_or(Term::For(args.time.unwrap_or_default()), Term::Job);
     let profile = store.profile(args.which.profile);
-    let loaded = loaded_generation(&store, &profile)?;
-    let generation = match args
-        .generation
-        .or(loaded.map(|generation| generation.number))
-    {
-        Some(number) => profile.generation(number)?,
-        None => profile.current()?,
-    };
-    let now = store.now()?;
-    let until = args.time.map(|time| now.saturating_add(time.as_secs()));
-    let (claim, end) = match args.job.clone() {
-        Some(mut job) => {
-            let id = &job.id;
-            if slurm::has_ended(&job) {
-                return Err(CommandError::wrong_request(format!(
-                    "Slurm has no job {id} that is queued or running"
-                ))
-                .hint("`squeue --me` lists yours"));
-            }
-            let mut end = format!("job {id} ends");
-            if slurm::hides_jobs() {
-                let week = now + 7 * 24 * 3600;
-                store.claim(&generation.object, &Claim::Lease(week))?;
-                end = format!(
-                    "{}, since Slurm may hide the job from the collector; --for holds it longer",
-                    date(week)
-                );
-            }
-            job.cluster = job.cluster.or_else(slurm::cluster);
-            (Claim::Job(job), end)
-        }
-        None => (
-            Claim::Lease(until.unwrap_or_default()),
-            date(until.unwrap_or_default()),
+    let Lease { generation, until } = Lease::take(&store, &profile, args.generation, term)?;
+    let end = match (&args.job, until.map(date)) {
+        (Some(job), None) => format!("job {} ends", job.id),
+        (Some(_), Some(date)) => format!(
+            "{date}, since Slurm may hide the job from the collector; --for holds it longer"
         ),
+        (None, date) => date.unwrap_or_default(),
     };
-    store.claim(&generation.object, &claim)?;
     say(format!(
         "generation {} of {} is held until {end}",
         generation.number,
         profile.name()
     ));
+    let until = until.filter(|_| args.job.is_none());
     let path = store.path(&generation.object);
     match context.json {
         true => print_json(

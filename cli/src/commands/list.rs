@@ -1,7 +1,7 @@
-use rstore_derivations::Recipes;
+use rstore_derivations::{Origin, Recipes};
 use serde_json::{Value, json};
 
-use crate::args::target::{folder, nearest, read_recipes};
+use crate::args::target::read_recipes;
 use crate::error::Result;
 use crate::output::{print, print_json, print_table};
 use crate::settings::context::Context;
@@ -29,7 +29,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let dir = args.dir.as_ref();
-    let origin = dir.map_or_else(nearest, |dir| folder(dir.trim_end_matches('#')));
+    let origin = dir.map_or_else(Origin::nearest, |dir| Origin::folder(dir));
     let recipes = read_recipes(context, &origin)?;
     let packages = recipes
         .packages
@@ -56,7 +56,8 @@ pub fn run(context: &Context, args: Args) -> Result {
 fn print_helpers(recipes: &Recipes) -> Result {
     for name in &recipes.collections {
         print("\nTo load; `rstore show LABEL` describes each")?;
-        print_table(super::show::files_of(&recipes.project, name)?)?;
+        let files = recipes.project.files_of(name)?.into_iter();
+        print_table(files.map(|[label, about]| [format!("  {label}"), about]))?;
     }
     Ok(())
 }

@@ -1,13 +1,11 @@
-use std::path::{Path, PathBuf};
-
-use rstore_builder::{Action, Addition, Builder, Event, LockChange, Locker, Rebuilds};
-use rstore_core::{IoContext, Store, StoreName};
-use rstore_derivations::{Project, Recipes, Revision, Upstream};
+use rstore_builder::{Action, Addition, Event, LockChange, Locker, Rebuilds};
+use rstore_core::StoreName;
+use rstore_derivations::{Origin, Recipes};
 use serde_json::{Value, json};
 
 use crate::args::building::BuildFlags;
-use crate::args::target::{folder, say_notes};
-use crate::error::{CommandError, Result};
+use crate::args::target::say_notes;
+use crate::error::Result;
 use crate::output::progress::Display;
 use crate::output::{joined, print, print_json, say};
 use crate::settings::context::Context;
@@ -42,67 +40,33 @@ pub struct Args {
     remove: Option<StoreName>,
 }
 
-fn addition(typed: &str, args: &Args) -> Result<Addition> {
-    let wrong = |problem: &str, hint| CommandError::wrong_request(problem).hint(hint);
-    let example = "write NAME=URL, as in --add site=https://example.org/recipes.tar.gz";
-    let (name, url) = (typed.split_once('='))
-        .filter(|(name, url)| !name.contains(':') && !url.is_empty())
-        .ok_or_else(|| wrong("--add needs a name and a URL", example))?;
-    if args.rev.is_none() && (url.ends_with(".git") || Path::new(url).is_dir()) {
-        let hint = "for a Git repository, add --rev with a commit, a tag or a branch";
-        return Err(wrong(&format!("{url} is not an archive"), hint));
-    }
-    let url = match url.contains(':') {
-        true => url.to_owned(),
-        false => (std::path::absolute(url).doing("find", url)?.display()).to_string(),
-    };
-    let git = args.rev.as_ref().map(|rev| Revision::new(rev, false));
-    Ok(Addition {
-        name: name.trim_start_matches('@').trim_end_matches('/').parse()?,
-        upstream: Upstream {
-            urls: vec![url.into()],
-            git: git.transpose()?,
-        },
-        folder: args.folder.clone(),
-    })
-}
-
 pub fn run(context: &Context, args: Args) -> Result {
+    let add = args
+        .add
+        .map(|typed| Addition::parse(&typed, args.rev.as_deref(), args.folder));
     let change = LockChange {
-        add: (args.add.as_ref().map(|it| addition(it, &args))).transpose()?,
+        add: add.transpose()?,
         remove: args.remove,
         update: args.update,
         only: args.only,
     };
     let (store, options) = (context.store()?, context.options()?);
-    let mut project = Project::open(&folder(args.dir.trim_end_matches('#')))?;
-    let replaces = |added: &Addition| project.collection_names().contains(&added.name.as_str());
-    let moves =
-        change.update || change.remove.is_some() || change.add.as_ref().is_some_and(replaces);
-    let before = moves.then(|| project.evaluate(&options).ok());
-
     let (settings, display) = (context.settings(), Display::default());
     let listener = |event: Event<'_>| display.show(event);
     let locker = Locker::new(&store, &change, &settings.mirrors, &listener);
-    let locked = locker.lock(&mut project, &options);
-    if locked.is_err() && !moves && !args.dry_run {
-        // What was found so far changes no derivation, and need not be found again.
-        for path in save(&project)? {
-            say(format!("note: wrote {}", path.display()));
-        }
+    let draft = locker.draft(&Origin::folder(&args.dir), &options, args.dry_run)?;
+    say_notes(&draft.recipes);
+    let mut document = json!({});
+    if draft.moves {
+        let rebuilds = draft.rebuilds(&store, &BuildFlags::default().settings(context)?)?;
+        document = forecast(context, &rebuilds, &draft.recipes)?;
     }
-    let after = locked?;
-    say_notes(&after);
-
-    let mut document = match before {
-        Some(before) => forecast(context, &store, before.as_ref(), &after)?,
-        None => json!({}),
-    };
-    let written = match args.dry_run {
-        true => project.unsaved()?,
-        false => save(&project)?,
-    };
-    let written = Vec::from_iter(written.iter().map(|path| path.display().to_string()));
+    let written = Vec::from_iter(
+        draft
+            .finish()?
+            .iter()
+            .map(|path| path.display().to_string()),
+    );
     if context.json {
         document[if args.dry_run { "unwritten" } else { "written" }] = json!(written);
         return print_json(&document);
@@ -115,33 +79,17 @@ pub fn run(context: &Context, args: Args) -> Result {
     written.iter().try_for_each(print)
 }
 
-fn save(project: &Project) -> Result<Vec<PathBuf>> {
-    let saved = project.save()?;
-    for copy in saved.set_aside {
-        let copy = copy.display();
-        say(format!(
-            "note: a copy that had been changed is kept as {copy}"
-        ));
-    }
-    Ok(saved.written)
-}
-
 /// Says what the new locks will have built, and returns that for `--json`.
-fn forecast(
-    context: &Context,
-    store: &Store,
-    before: Option<&Recipes>,
-    after: &Recipes,
-) -> Result<Value> {
-    let settings = BuildFlags::default().settings(context)?;
-    let rebuilds = Rebuilds::between(store, &settings, before, after)?;
-    let (names, targets): (Vec<String>, Vec<_>) = rebuilds.wanted.into_iter().unzip();
-    let builder = Builder::new(store, &after.graph, &settings, &|_| ());
-    let tasks = builder.tasks(&builder.plan(&targets)?);
+fn forecast(context: &Context, rebuilds: &Rebuilds, after: &Recipes) -> Result<Value> {
+    let Rebuilds {
+        wanted: names,
+        tasks,
+        ..
+    } = rebuilds;
     if !context.json {
         if !names.is_empty() {
-            say(format!("this changes {}", joined(&names, ", ")));
-            crate::output::forecast::print(&after.graph, &tasks)?;
+            say(format!("this changes {}", joined(names, ", ")));
+            crate::output::forecast::print(&after.graph, tasks)?;
         }
         if !rebuilds.unused.is_empty() {
             let unused = joined(&rebuilds.unused, ", ");
@@ -157,6 +105,6 @@ fn forecast(
         "changed": names,
         "unused": rebuilds.unused,
         "built": Vec::from_iter(builds.map(|task| &after.graph[task.drv].name)),
-        "estimated_seconds": crate::output::forecast::total(&tasks).as_secs_f64(),
+        "estimated_seconds": crate::output::forecast::total(tasks).as_secs_f64(),
     }))
 }

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
 use rstore_core::modules::{self, DefaultVersion, Format, Request, spack_packages};
-use rstore_core::{IoContext, Store, StoreName, is_variable_name};
+use rstore_core::{IoContext, Store, StoreName, disk, is_variable_name};
 use serde_json::json;
 
-use crate::args::modules::announce;
-use crate::environment::ProfileFlag;
+use crate::args::profile::ProfileFlag;
 use crate::error::Result;
+use crate::output::notes::announce;
 use crate::output::{print, print_json, say};
 use crate::settings::context::Context;
 
@@ -120,20 +120,16 @@ impl Args {
             description: flags.description,
             load: flags.load,
             variables: flags.setenv,
-            footer: flags.footer.as_deref().map(read_footer).transpose()?,
+            footer: flags
+                .footer
+                .map(|file| disk::read_text(&file).doing("read", &file))
+                .transpose()?,
             library_path: flags.library_path,
             easybuild: flags.easybuild,
             cray: flags.cray,
             reset: flags.reset,
         })
     }
-}
-
-/// As an editor may have saved it. Neither Lua nor Tcl takes a byte-order mark in mid-file.
-fn read_footer(file: &std::path::Path) -> rstore_core::Result<String> {
-    let text = std::fs::read_to_string(file).doing("read", file)?;
-    let lines = text.trim_start_matches('\u{feff}').lines();
-    Ok(lines.flat_map(|line| [line, "\n"]).collect())
 }
 
 pub fn run(context: &Context, args: Args) -> Result {

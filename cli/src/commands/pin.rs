@@ -1,6 +1,6 @@
 use rstore_core::Claim;
 
-use crate::args::target::Targets;
+use crate::args::target;
 use crate::error::Result;
 use crate::output::print_paths;
 use crate::settings::context::Context;
@@ -14,9 +14,9 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let objects = Targets::resolve(context, &store, &args.targets)?.objects(context, &store)?;
+    let objects = target::built(context, &store, &args.targets)?;
     for id in &objects {
-        store.claim(id, &Claim::Pin)?;
+        store.roots().claim(id, &Claim::Pin)?;
     }
     print_paths(context.json, "pinned", &store, &objects)
 }

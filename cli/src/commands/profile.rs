@@ -1,15 +1,14 @@
-use std::collections::BTreeSet;
-
+use rstore_builder::request::keep_options;
 use rstore_core::{Generation, LockedProfile, Member, Profile, Store, StoreName};
 use serde_json::{Value, json};
 
-use crate::args::building::{BuildFlags, Building};
-use crate::args::target::Targets;
-use crate::environment::ProfileFlag;
+use crate::args::building::BuildFlags;
+use crate::args::profile::ProfileFlag;
+use crate::args::target;
 use crate::error::Result;
+use crate::output::notes::{announce, note};
 use crate::output::{command_typed, date, joined, print, print_json, print_table, say};
 use crate::settings::context::Context;
-use crate::settings::kept_options;
 
 /// Change or inspect a profile: one prefix of packages, in numbered generations
 #[derive(clap::Args)]
@@ -66,7 +65,13 @@ pub fn run(context: &Context, args: Args) -> Result {
             profile.name(),
             generation.number
         ));
-        crate::args::modules::follow(&store, &profile)?;
+        let changed = rstore_core::modules::follow(&store, &profile)?;
+        announce(&changed);
+        if let Some(default) = changed.default.filter(|_| generation.members.is_empty()) {
+            note(format!(
+                "an empty generation is not published, so the default stays {default}"
+            ));
+        }
         match context.json {
             true => print_json(&document(&store, &generation, generation.number)),
             false => print(store.path(&generation.object).display()),
@@ -79,23 +84,22 @@ pub fn run(context: &Context, args: Args) -> Result {
             flags,
         } => {
             let mut options = context.options()?;
-            let mut given = kept_options::merge(&profile, &mut options, *reset)?;
-            context.settled_options.get_or_init(|| options);
-            let targets = Targets::resolve(context, &store, targets)?;
-            let building = Building {
-                context,
-                flags,
-                store: &store,
-                targets: &targets,
-            };
-            targets.freeze_all(&store)?;
-            let built = targets.list.iter().zip(building.realise()?.0);
-            let members = built.map(|(target, output)| targets.member(&store, target, output));
-            let members: Vec<Member> = members.collect::<Result<_>>()?;
-            let command = targets.command_typed();
-            for value in given.values_mut() {
-                value.take_if(|value| targets.without_secrets(value.clone()) != *value);
+            let mut given = keep_options(&profile, &mut options, *reset)?;
+            if !options.kept.is_empty() {
+                let kept = options
+                    .kept
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}"));
+                note(format!(
+                    "{} keeps {}; --reset forgets that",
+                    profile.name(),
+                    joined(kept, " and ")
+                ));
             }
+            context.settled_options.get_or_init(|| options);
+            let targets = target::resolve(context, &store, targets)?;
+            let members = flags.run(context, &store, &targets, |it| it.members(&mut given))?;
+            let command = targets.without_secrets(command_typed());
             change(&|profile| profile.install(members.clone(), &given, &command))
         }
         Action::Remove { names } => change(&|profile| profile.remove(names, &command)),
@@ -189,15 +193,7 @@ fn origin(generation: &Generation) -> String {
 }
 
 fn diff(context: &Context, a: &Generation, b: &Generation) -> Result {
-    let only_in = |one: &Generation, other: &Generation| -> Vec<Member> {
-        let theirs: BTreeSet<_> = other.members.iter().map(|m| (&m.object, m.drv)).collect();
-        let own = one
-            .members
-            .iter()
-            .filter(|m| !theirs.contains(&(&m.object, m.drv)));
-        own.cloned().collect()
-    };
-    let (removed, added) = (only_in(a, b), only_in(b, a));
+    let (removed, added) = (a.members_not_in(b), b.members_not_in(a));
     if context.json {
         return print_json(&json!({"removed": removed, "added": added}));
     }

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
-use rstore_core::cache::{SecretKey, Top};
-use rstore_core::{Address, Store};
+use rstore_core::Address;
+use rstore_core::cache::SecretKey;
 use serde_json::json;
 
-use crate::args::building::{BuildFlags, Building};
+use crate::args::building::Tops;
 use crate::args::caches::open_cache;
-use crate::args::target::Targets;
+
 use crate::error::Result;
 use crate::output::{print_json, print_paths, say, size};
 use crate::settings::context::Context;
@@ -22,30 +22,6 @@ pub struct Args {
     key: PathBuf,
     #[command(flatten)]
     tops: Tops,
-}
-
-// The targets whose closures are sent, and how to build them.
-#[derive(clap::Args)]
-pub struct Tops {
-    #[arg(required = true, value_name = "TARGET")]
-    targets: Vec<String>,
-    #[command(flatten)]
-    flags: BuildFlags,
-}
-
-impl Tops {
-    pub fn realise(&self, context: &Context, store: &Store) -> Result<Vec<Top>> {
-        let targets = Targets::resolve(context, store, &self.targets)?;
-        let building = Building {
-            context,
-            flags: &self.flags,
-            store,
-            targets: &targets,
-        };
-        let objects = building.realise()?.0.into_iter();
-        let derivations = targets.list.iter().map(|target| target.drv());
-        Ok(objects.zip(derivations).collect())
-    }
 }
 
 pub fn run(context: &Context, args: Args) -> Result {

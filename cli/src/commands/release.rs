@@ -6,9 +6,10 @@ use rstore_core::cache::{Release, SecretKey};
 use rstore_core::{Address, StoreName};
 use serde_json::json;
 
-use crate::args::caches::{CacheFlags, note, open_cache};
-use crate::environment::ProfileFlag;
+use crate::args::caches::{CacheFlags, open_cache};
+use crate::args::profile::ProfileFlag;
 use crate::error::{CommandError, Result};
+use crate::output::notes::note;
 use crate::output::{date, joined, print, print_json, print_table};
 use crate::settings::context::Context;
 

@@ -1,13 +1,12 @@
-use rstore_builder::trial::Tested;
-use rstore_builder::{Builder, host};
+use rstore_builder::{Planner, Targets};
 use rstore_core::StoreName;
 use serde_json::json;
 
 use crate::args::slurm::SbatchFlag;
-use crate::args::target::Targets;
-use crate::args::testing::{TestFlags, rows};
+use crate::args::target;
+use crate::args::testing::TestFlags;
 use crate::error::Result;
-use crate::output::{duration, joined, print, print_json};
+use crate::output::{markdown, print, print_json};
 use crate::settings::context::Context;
 
 /// Write a Markdown report of how builds and tests went. It builds nothing
@@ -24,142 +23,25 @@ pub struct Args {
     sbatch: SbatchFlag,
 }
 
-#[derive(Default)]
-struct Report {
-    lines: Vec<String>,
-    /// The title and last lines of each failed log.
-    failures: Vec<(String, Vec<String>)>,
-}
-
-/// Text that stays text in a table.
-fn cell(text: &str) -> String {
-    let escape = |c: char| match c {
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' => format!("\\{c}"),
-        _ if c.is_control() => " ".to_owned(),
-        _ => c.to_string(),
-    };
-    text.chars().map(escape).collect()
-}
-
-impl Report {
-    fn table<const N: usize>(
-        &mut self,
-        head: [&str; N],
-        rows: impl IntoIterator<Item = [String; N]>,
-    ) {
-        self.lines.extend([
-            String::new(),
-            format!("| {} |", head.join(" | ")),
-            format!("|{}", "---|".repeat(N)),
-        ]);
-        let line = |row: [String; N]| format!("| {} |", row.map(|text| cell(&text)).join(" | "));
-        self.lines.extend(rows.into_iter().map(line));
-    }
-
-    fn tests(&mut self, tested: Tested) {
-        let place = format!(
-            "Tested on {}, with GPUs: {}.",
-            tested.host,
-            gpus(&tested.gpus, tested.driver.clone())
-        );
-        self.lines.extend([String::new(), cell(&place)]);
-        self.table(["Test", "Result", "Time"], rows(&tested));
-        let bad = tested.tests.into_iter().filter(|test| test.result.is_bad());
-        self.failures
-            .extend(bad.map(|test| (test.name, test.output)));
-    }
-
-    fn text(mut self) -> String {
-        for (title, lines) in self.failures {
-            self.lines.extend([
-                String::new(),
-                format!("The end of the log of {}:", cell(&title)),
-                String::new(),
-            ]);
-            // Indented, since a log could close any fence.
-            self.lines.extend(
-                lines
-                    .iter()
-                    .flat_map(|line| line.split('\r'))
-                    .map(|line| format!("    {line}")),
-            );
-        }
-        self.lines.join("\n")
-    }
-}
-
-fn gpus(found: &[String], driver: Option<String>) -> String {
-    let found = if found.is_empty() {
-        "none".to_owned()
-    } else {
-        found.join(", ")
-    };
-    format!(
-        "{found}; driver: {}",
-        driver.as_deref().unwrap_or("not loaded")
-    )
-}
-
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
     let mut typed = args.targets.clone();
     if let Some(name) = args.profile.clone().filter(|_| typed.is_empty()) {
-        let recipes = store
-            .profile(name)
-            .current()?
-            .members
-            .into_iter()
-            .flat_map(|member| member.recipe);
-        typed.extend(
-            recipes.map(|it| format!("{}#{}", store.path(&it.object).display(), it.package)),
-        );
+        typed = Targets::names_of(&store, &store.profile(name).current()?.members);
     }
-    let targets = Targets::resolve(context, &store, &typed)?;
-    let settings = context.settings();
-    let builder = Builder::new(&store, &targets.graph, &settings, &|_| ());
-    let found = builder.report(&targets.derivations())?;
+    let targets = target::resolve(context, &store, &typed)?;
+    let found =
+        Planner::new(&store, &targets.graph, &context.settings()).report(&targets.derivations())?;
 
-    let mut report = Report::default();
-    report.lines.push(format!(
-        "## Test report by rstore {}",
-        env!("CARGO_PKG_VERSION")
-    ));
-    let facts = [
-        ("OS", host::system()),
-        ("CPU", host::processor()),
-        ("GPUs", gpus(&host::gpus(), host::driver())),
-        ("gfx set", joined(found.gfx, ",")),
-        ("Variant", joined(found.variant, " ")),
-    ];
-    let facts = facts.into_iter().filter(|(_, value)| !value.is_empty());
-    report.table(
-        ["Of", "Value"],
-        facts.map(|(name, value)| [name.to_owned(), value]),
-    );
-    let builds = found.builds.iter().map(|it| {
-        let took = it.took.map(duration).unwrap_or_default();
-        [it.name.to_string(), it.result.to_owned(), took]
+    let job = args.sbatch.site_if_asked(context)?;
+    let tested = args.profile.map(|name| {
+        args.tests
+            .tests(context)
+            .try_profile(&store, &name, job.as_ref())
     });
-    report.table(["Derivation", "Result", "Time"], builds);
-    let failures = found.builds.into_iter();
-    report
-        .failures
-        .extend(failures.filter_map(|it| Some((it.name.to_string(), it.failure?))));
-    match &args.profile {
-        Some(name) => {
-            let (tests, job) = (
-                args.tests.tests(context),
-                args.sbatch.site_if_asked(context)?,
-            );
-            report.tests(tests.try_profile(&store, name, job.as_ref())?);
-        }
-        None => report.lines.extend([
-            String::new(),
-            "Nothing was tested outside the sandbox.".to_owned(),
-        ]),
-    }
+    let text = markdown::report(found, tested.transpose()?);
     match context.json {
-        true => print_json(&json!({"markdown": report.text()})),
-        false => print(report.text()),
+        true => print_json(&json!({"markdown": text})),
+        false => print(text),
     }
 }

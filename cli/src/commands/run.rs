@@ -4,7 +4,7 @@ use std::process::Command;
 
 use rstore_core::Environment;
 
-use crate::environment::ProfileFlag;
+use crate::args::profile::ProfileFlag;
 use crate::error::{CommandError, Result};
 use crate::settings::context::Context;
 

@@ -1,9 +1,9 @@
-use rstore_builder::site::{Contents, Inventory};
+use rstore_builder::site::Contents;
 use rstore_core::StoreName;
 
-use super::find::say_has_no_recipe;
-use crate::args::target::{TargetKind, Targets};
+use crate::args::target;
 use crate::error::Result;
+use crate::output::notes::say_has_no_recipe;
 use crate::output::print_json;
 use crate::settings::context::Context;
 
@@ -23,29 +23,11 @@ pub struct Args {
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
     let mut contents = Contents::new(&store);
-    let (name, object, members) = if let Some(name) = args.profile {
-        let current = store.profile(name.clone()).current()?;
-        (name.to_string(), current.object, current.members)
-    } else if let Some(typed) = args.module {
-        let inventory = Inventory::of(&store)?;
-        let found = inventory.module(&typed)?;
-        let generation = found.of.generation.clone();
-        (found.module.clone(), generation.object, generation.members)
-    } else {
-        let targets = Targets::resolve(context, &store, args.target.as_slice())?;
-        match &targets.list[0].kind {
-            TargetKind::Package { drv, .. } => {
-                targets.graph.admit(&[*drv])?;
-                return print_json(&targets.graph.bill_of_materials(*drv));
-            }
-            TargetKind::Object(id) => {
-                let members = contents.members_of(id)?;
-                let members = members.ok_or_else(|| rstore_core::Error::Missing(id.clone()))?;
-                (id.name.to_string(), id.clone(), members)
-            }
-        }
+    let bill = match (args.profile, args.module) {
+        (Some(name), _) => contents.of_profile(name)?,
+        (_, Some(typed)) => contents.of_module(&typed)?,
+        _ => contents.of_target(&target::resolve(context, &store, args.target.as_slice())?)?,
     };
-    let bill = contents.bill_of_materials(&name, &object, &members)?;
     contents.without_recipes.iter().for_each(say_has_no_recipe);
     print_json(&bill)
 }

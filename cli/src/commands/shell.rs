@@ -1,5 +1,5 @@
-use crate::args::building::{BuildFlags, Building};
-use crate::args::target::Targets;
+use crate::args::building::BuildFlags;
+use crate::args::target;
 use crate::error::{CommandError, Result};
 use crate::settings::context::Context;
 
@@ -19,21 +19,9 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let (targets, drv) = Targets::one_package(context, &store, &args.target)?;
-    let arguments: Vec<String> = args
-        .command
-        .into_iter()
-        .flat_map(|text| ["-c".to_owned(), text])
-        .collect();
-    let building = Building {
-        context,
-        flags: &args.flags,
-        store: &store,
-        targets: &targets,
-    };
-    let status = building.with_builder(|builder| match &args.check {
-        Some(check) => builder.check_shell(drv, check, &arguments),
-        None => builder.build_shell(drv, &arguments),
+    let targets = target::resolve(context, &store, std::slice::from_ref(&args.target))?;
+    let status = args.flags.run(context, &store, &targets, |it| {
+        it.shell(args.check.as_deref(), args.command)
     })?;
     match status {
         0 => Ok(()),

@@ -1,8 +1,8 @@
 use rstore_core::DerivationHash;
-use rstore_derivations::{Help, Project};
+use rstore_derivations::{Help, Origin, Project};
 use serde_json::{Value, json};
 
-use crate::args::target::{Targets, nearest};
+use crate::args::target;
 use crate::error::Result;
 use crate::output::{joined, print, print_json, print_table};
 use crate::settings::context::Context;
@@ -24,16 +24,6 @@ pub struct Args {
     target: String,
 }
 
-/// The labels at the top of a collection, each with the first line of its docstring.
-pub fn files_of(project: &Project, name: &str) -> Result<Vec<[String; 2]>> {
-    let row = |label: String| {
-        let about = project.help(&label).unwrap_or_default().about;
-        [format!("  {label}"), about.lines().take(1).collect()]
-    };
-    let labels = project.collection(name)?.labels(name);
-    Ok(labels.into_iter().map(row).collect())
-}
-
 fn print_help(context: &Context, help: &Help) -> Result {
     if context.json {
         return print_json(&json!(help));
@@ -50,20 +40,23 @@ fn print_help(context: &Context, help: &Help) -> Result {
 pub fn run(context: &Context, args: Args) -> Result {
     let typed = args.target.as_str();
     if let Some(name) = typed.strip_prefix('@').and_then(|it| it.strip_suffix("//")) {
-        let rows = files_of(&Project::open(&nearest())?, name)?;
-        let file = |[label, about]: [String; 2]| json!({"label": label.trim(), "about": about});
+        let rows = Project::open(&Origin::nearest())?.files_of(name)?;
+        let file = |[label, about]: [String; 2]| json!({"label": label, "about": about});
         return match context.json {
             true => print_json(&rows.into_iter().map(file).collect()),
-            false => print_table(rows),
+            false => print_table(
+                rows.into_iter()
+                    .map(|[label, about]| [format!("  {label}"), about]),
+            ),
         };
     }
     if !typed.contains('#') && (typed.starts_with('@') || typed.ends_with(".star")) {
-        return print_help(context, &Project::open(&nearest())?.help(typed)?);
+        return print_help(context, &Project::open(&Origin::nearest())?.help(typed)?);
     }
     match Help::of_function(typed) {
         Some(help) => print_help(context, &help),
         None => print_package(context, &args).or_else(|error| {
-            let project = Project::open(&nearest()).ok();
+            let project = Project::open(&Origin::nearest()).ok();
             let help = project.and_then(|it| it.help(&it.label_offering(typed)?).ok());
             print_help(context, &help.ok_or(error)?)
         }),
@@ -71,7 +64,12 @@ pub fn run(context: &Context, args: Args) -> Result {
 }
 
 fn print_package(context: &Context, args: &Args) -> Result {
-    let (targets, drv) = Targets::one_package(context, &context.store()?, &args.target)?;
+    let targets = target::resolve(
+        context,
+        &context.store()?,
+        std::slice::from_ref(&args.target),
+    )?;
+    let drv = targets.package()?;
     let (graph, derivation) = (&targets.graph, &targets.graph[drv]);
     let mut inputs: Vec<DerivationHash> = derivation.inputs().into_iter().collect();
     inputs.sort_by_key(|input| &graph[*input].name);

@@ -61,7 +61,7 @@ fn sync(context: &Context, args: Args) -> Result {
     } = sync.run(&Follower {
         store,
         command: command_typed(),
-        announce: crate::args::modules::announce,
+        announce: crate::output::notes::announce,
         listener: &|event: Event<'_>| display.show(event),
     })?;
     let path = store.path(&generation.object);

@@ -1,9 +1,10 @@
 use serde_json::json;
 
+use crate::args::profile::ProfileFlag;
 use crate::args::slurm::SbatchFlag;
-use crate::args::testing::{TestFlags, rows};
-use crate::environment::ProfileFlag;
+use crate::args::testing::TestFlags;
 use crate::error::{CommandError, Result};
+use crate::output::markdown::test_rows;
 use crate::output::{print_json, print_table, say};
 use crate::settings::context::Context;
 
@@ -34,7 +35,7 @@ pub fn run(context: &Context, args: Args) -> Result {
     if context.json {
         print_json(&json!(tested))?;
     } else {
-        print_table(rows(&tested))?;
+        print_table(test_rows(&tested))?;
     }
     say(match tested.gpus.is_empty() {
         true => format!(

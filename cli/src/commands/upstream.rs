@@ -1,11 +1,9 @@
-use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rstore_core::{IoContext, Standing, Store, disk};
+use rstore_builder::request::UNLEASED;
+use rstore_core::{IoContext, Standing, Store};
 use serde_json::json;
 
-use crate::args::building::UNLEASED;
 use crate::error::{CommandError, Result};
 use crate::output::{print_json, print_paths, print_table, say};
 use crate::settings::context::Context;
@@ -31,9 +29,14 @@ pub fn run(context: &Context, args: Args) -> Result {
     let store = context.existing_store()?;
     match args.action {
         Some(Action::Use { dir }) => adopt(context, store, &dir),
-        Some(Action::Copy) => print_paths(context.json, "copied", &store, &store.copy_borrowed()?),
+        Some(Action::Copy) => print_paths(
+            context.json,
+            "copied",
+            &store,
+            &store.borrowing().copy_borrowed()?,
+        ),
         Some(Action::Prepare) => {
-            let twins = store.prepare_for_borrowers()?;
+            let twins = store.borrowing().prepare_for_borrowers()?;
             say(format!(
                 "objects that are ready for others' sandboxes: {twins}"
             ));
@@ -48,42 +51,8 @@ pub fn run(context: &Context, args: Args) -> Result {
 
 fn adopt(context: &Context, mut store: Store, dir: &Path) -> Result {
     store.set_upstream(dir)?;
-    let (file, root) = (
-        store.layout().config(),
-        dir.canonicalize().doing("find", dir)?,
-    );
-    match &context.config.upstream {
-        Some(known)
-            if store
-                .layout()
-                .root()
-                .join(known)
-                .canonicalize()
-                .is_ok_and(|it| it == root) => {}
-        Some(known) => {
-            return Err(CommandError::wrong_request(format!(
-                "this store's upstream is already {}",
-                known.display()
-            ))
-            .hint(format!("change `upstream` in {}", file.display())));
-        }
-        None => {
-            let rest = disk::if_present(std::fs::read_to_string(&file)).doing("read", &file)?;
-            let rest = rest.unwrap_or_default();
-            // At the top, since a key that follows a table is that table's.
-            let value = toml::Value::from(root.display().to_string());
-            let text = format!(
-                "upstream = {value}\n{}",
-                rest.trim_start_matches('\u{feff}')
-            );
-            // It keeps its mode, since it may hold a cache's password.
-            let mode = file.metadata().map_or(0o644, |found| found.mode() & 0o777);
-            disk::replace(&file, |new| {
-                let mut new = disk::create_file(new, mode)?;
-                new.write_all(text.as_bytes()).and_then(|()| new.sync_all())
-            })?;
-        }
-    }
+    let root = dir.canonicalize().doing("find", dir)?;
+    context.config.save_upstream(store.layout(), &root)?;
     say(format!(
         "{} builds on {}",
         store.layout().root().display(),
@@ -96,7 +65,7 @@ fn adopt(context: &Context, mut store: Store, dir: &Path) -> Result {
 }
 
 fn list(context: &Context, store: &Store) -> Result {
-    let loans = store.loans()?;
+    let loans = store.borrowing().loans()?;
     match context.json {
         true => print_json(&json!({"loans": loans}))?,
         false => print_table(loans.iter().map(|loan| {
@@ -108,9 +77,12 @@ fn list(context: &Context, store: &Store) -> Result {
             ]
         }))?,
     }
+    if loans.is_empty() {
+        say("this store borrows nothing");
+    }
     let any = |standing: Standing| loans.iter().any(|loan| loan.standing == standing);
     if any(Standing::Unleased) {
-        say(UNLEASED);
+        say(format!("note: {UNLEASED}"));
     }
     match any(Standing::Lost) {
         true => Err(CommandError::failed("the upstream no longer has some of these")

@@ -1,9 +1,10 @@
+use rstore_builder::request::Verified;
 use rstore_core::Damage;
 use serde_json::{Value, json};
 
-use crate::args::building::{BuildFlags, Building};
+use crate::args::building::BuildFlags;
 use crate::args::caches::CacheFlags;
-use crate::args::target::{TargetKind, Targets};
+use crate::args::target;
 use crate::error::{CommandError, Result};
 use crate::output::{print, print_json, say};
 use crate::settings::context::Context;
@@ -23,7 +24,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.existing_store()?;
-    let mut records = store.verify_records(args.repair)?;
+    let mut records = store.verifier().verify_records(args.repair)?;
     if args.repair {
         records.drain(..).for_each(|damage| {
             say(format!(
@@ -32,32 +33,16 @@ pub fn run(context: &Context, args: Args) -> Result {
             ))
         });
     }
-    let targets = Targets::resolve(context, &store, &args.targets)?;
-    let building = Building {
-        context,
-        flags: &BuildFlags::with_caches(args.caches),
-        store: &store,
-        targets: &targets,
-    };
-    let packages = targets.derivations();
-    let (count, mut damaged) = if args.targets.is_empty() {
-        store.verify_all()?
-    } else if args.repair {
-        let mut tops = building.with_builder(|builder| builder.objects_below(&packages))?;
-        tops.extend(targets.list.iter().filter_map(|target| match &target.kind {
-            TargetKind::Object(id) => Some(id.clone()),
-            TargetKind::Package { .. } => None,
-        }));
-        store.verify_closure(tops)?
-    } else {
-        store.verify_closure(targets.objects(context, &store)?.into_iter().collect())?
-    };
-    let mut repaired = Vec::new();
-    if args.repair {
-        for id in building.with_builder(|builder| builder.repair(&packages, &mut damaged))? {
-            say(format!("repaired {}", store.path(&id).display()));
-            repaired.push(store.path(&id));
-        }
+    let targets = target::resolve(context, &store, &args.targets)?;
+    let flags = BuildFlags::with_caches(args.caches);
+    let Verified {
+        count,
+        damaged,
+        repaired,
+    } = flags.run(context, &store, &targets, |it| it.verify(args.repair))?;
+    let repaired = Vec::from_iter(repaired.iter().map(|id| store.path(id)));
+    for path in &repaired {
+        say(format!("repaired {}", path.display()));
     }
 
     let files: Vec<&Damage> = damaged.values().flatten().chain(&records).collect();

@@ -2,8 +2,10 @@
 
 pub mod forecast;
 pub mod help;
+pub mod markdown;
 pub mod notes;
 pub mod progress;
+pub mod trace;
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -9,3 +9,20 @@ use rstore_core::without_credentials;
 pub fn say(line: impl Display) {
     let _ = io::stderr().write_all(without_credentials(&format!("{line}\n")).as_bytes());
 }
+
+pub fn note(text: String) {
+    say(format!("note: {text}"));
+}
+
+pub fn say_has_no_recipe(member: &rstore_core::ObjectId) {
+    note(format!(
+        "{} has no recipe here, so what its inputs were built from may be missing",
+        member.name
+    ));
+}
+
+pub fn announce(changed: &rstore_core::modules::Changed) {
+    rstore_builder::host::announce(changed)
+        .into_iter()
+        .for_each(note);
+}

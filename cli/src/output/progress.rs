@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use rstore_builder::{Activity, Event, Progress, TaskId};
+use rstore_derivations::Derivation;
 
-use crate::output::{duration, say, size};
+use crate::output::{duration, joined, say, size};
 
 /// How often a log file gets a line for a count that keeps moving.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(60);
@@ -77,7 +78,34 @@ impl Display {
                     });
                 }
             }
+            Event::Ready(derivation) => self.introduce(derivation),
+            Event::Reproduced(it) => self.say(&format!("{} is reproducible", it.name)),
+            Event::Submitted { job, names } => {
+                self.say(&format!("submitted job {job}: {}", joined(names, ", ")))
+            }
             Event::Note(text) => self.say(&format!("note: {text}")),
+        }
+    }
+
+    /// Says which of several possible builds this is, and what its users must know.
+    fn introduce(&self, derivation: &Derivation) {
+        let name = &derivation.name;
+        if let Some(build) = derivation
+            .as_build()
+            .filter(|build| !build.variant.is_empty())
+        {
+            let variant = build
+                .variant
+                .iter()
+                .map(|(key, value)| format!("{key}={value}"));
+            let gfx = (!build.gfx.is_empty()).then(|| format!("gfx={}", build.gfx));
+            self.say(&format!(
+                "{name}: {}",
+                joined(gfx.into_iter().chain(variant), " ")
+            ));
+        }
+        if let Some(note) = derivation.meta.get("note") {
+            self.say(&format!("note: {name}: {note}"));
         }
     }
 

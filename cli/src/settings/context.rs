@@ -4,11 +4,11 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use rstore_builder::{Mirrors, Settings};
-use rstore_core::{Layout, Store, StoreName, disk};
+use rstore_builder::host::{self, loaded_stores};
+use rstore_builder::{Error, Mirrors, Settings, slurm};
+use rstore_core::{Layout, Policy, Store, StoreName, disk};
 use rstore_derivations::{GfxSet, Options};
 
-use crate::environment::loaded_prefixes;
 use crate::error::{CommandError, Result};
 use crate::output::{say, shell_line};
 use crate::settings::config::Config;
@@ -28,6 +28,9 @@ pub struct GlobalArgs {
     /// Print the result as one JSON document
     #[arg(long, global = true)]
     json: bool,
+    /// Trace decisions, requests, locks and commands on standard error
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
 }
 
 pub struct Context {
@@ -45,23 +48,11 @@ pub fn variable(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
-fn loaded_stores() -> impl Iterator<Item = PathBuf> {
-    let prefixes = loaded_prefixes().into_iter();
-    let roots = prefixes.filter_map(|it| Some(it.ancestors().nth(2)?.to_owned()));
-    roots.filter(|root| Layout::new(root).is_made())
-}
-
 fn gfx_set(text: &str) -> Result<GfxSet> {
     if !text.trim().eq_ignore_ascii_case("native") {
         return Ok(text.parse()?);
     }
-    let found: GfxSet = rstore_builder::host::gpus().join(",").parse()?;
-    if found.is_empty() {
-        return Err(
-            CommandError::wrong_request("--gfx native found no AMD GPU on this host")
-                .hint("name the targets, as in --gfx gfx90a, or run this on a GPU node"),
-        );
-    }
+    let found = host::native_gfx()?;
     say(format!("note: --gfx native is {found}"));
     Ok(found)
 }
@@ -97,12 +88,7 @@ impl Context {
     pub fn store(&self) -> Result<Store> {
         let mut store = Store::open(&self.root)?;
         if let Some(name) = &self.config.group {
-            let known = nix::unistd::Group::from_name(name).ok().flatten();
-            let group = known.map(|group| group.gid.as_raw()).or(name.parse().ok());
-            store.share_with(group.ok_or_else(|| {
-                CommandError::wrong_request(format!("there is no group {name:?}"))
-                    .hint("mend `group` in the store's config.toml; `id` lists your groups")
-            })?)?;
+            store.share_with(host::group_named(name)?)?;
         }
         if let Some(upstream) = &self.config.upstream {
             store.set_upstream(&store.layout().root().join(upstream))?;
@@ -174,6 +160,25 @@ impl Context {
                 ..Mirrors::default()
             },
             ..Settings::default()
+        }
+    }
+
+    /// What the site's settings and Slurm say of collecting, before any flag.
+    pub fn policy(&self) -> Policy<'static> {
+        Policy {
+            grace: self.config.grace,
+            job_has_ended: Box::new(slurm::ended_jobs()),
+            ..Policy::default()
+        }
+    }
+
+    /// Adds the next step, where that takes this command's flags.
+    pub fn explain(&self, error: Error) -> CommandError {
+        match &error {
+            Error::NotBuilt { typed } => {
+                CommandError::failed(&error).hint(self.command_line(&["build", typed]))
+            }
+            _ => error.into(),
         }
     }
 

@@ -1,5 +1,4 @@
-//! Where a command's settings come from: the store's file, the environment and the last install.
+//! Where a command's settings come from: its flags, the environment and the store's file.
 
 pub mod config;
 pub mod context;
-pub mod kept_options;

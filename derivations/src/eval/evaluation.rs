@@ -13,9 +13,10 @@ use starlark::values::dict::DictRef;
 use starlark::values::{FrozenHeapName, Value, ValueLike};
 
 use super::handle::Handle;
+use super::limits::{LIMITS, Limits, MAX_DEPTH};
 use super::options::{self, Values};
 use super::recipe_file::RecipeFile;
-use super::report::{LIMITS, Limits, MAX_DEPTH, report};
+use super::report::report;
 use crate::{CondaLock, Derivation, Engine, Error, Options, Project, Recipes};
 
 #[derive(ProvidesStaticType)]
@@ -84,7 +85,7 @@ impl Evaluation {
         let graph = &mut self.recipes.borrow_mut().graph;
         let most = self.limits.derivations;
         ensure!(graph.len() < most, "there are over {most} derivations");
-        super::externals::bind(&mut derivation, graph)?;
+        super::binding::bind(&mut derivation, graph)?;
         let known = derivation
             .inputs()
             .into_iter()
@@ -231,7 +232,7 @@ fn a_recipe_is_stopped_at_each_limit_which_is_named() {
         derivations: 50,
     };
     let nested = "def deep():\n    kept = []\n    for j in range(4000):\n      kept = [kept]\n    return kept\n  deep() == deep()";
-    let too_deep = format!("over {} deep", super::report::MAX_VALUE_DEPTH);
+    let too_deep = format!("over {} deep", super::limits::MAX_VALUE_DEPTH);
     for (body, cause) in [
         ("pass", "over 20000 steps"),
         ("kept.append('x' * 5000 + str(i))", "over 8.0 MiB (8388608"),

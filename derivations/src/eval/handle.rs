@@ -11,8 +11,14 @@ use starlark::starlark_simple_value;
 use starlark::values::dict::AllocDict;
 use starlark::values::{Heap, NoSerialize, StarlarkValue, Value, ValueLike, starlark_value};
 
-use super::externals::OnHost;
 use crate::Template;
+
+/// An external's paths, as they go into strings.
+#[derive(Debug)]
+pub(crate) struct OnHost {
+    pub path: String,
+    pub library_folders: Vec<String>,
+}
 
 /// Putting it into a string makes it an input.
 #[derive(Clone, Debug, ProvidesStaticType, NoSerialize, Allocative)]

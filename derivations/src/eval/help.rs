@@ -38,7 +38,7 @@ pub(crate) fn of_file(project: &Project, file: &RecipeFile) -> Result<Help, Erro
 fn follow(project: &Project, file: &RecipeFile, hops: usize) -> Result<Help, Error> {
     let text = project.read(file)?.ok_or_else(|| project.no_such(file))?;
     let module = parse(&project.name_of(file), &text).map_err(|error| {
-        let place = error.span().map(super::report::place).unwrap_or_default();
+        let place = error.span().map(super::parse::place).unwrap_or_default();
         Error::Recipe(format!("{place}: {}", error.without_diagnostic()))
     })?;
     let mut loaded: HashMap<&str, (&str, &str)> = HashMap::new();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
+use std::path::Path;
 
 use anyhow::{bail, ensure};
 use rstore_core::{Address, Advice, StoreName};
@@ -15,9 +16,9 @@ use starlark::values::{UnpackValue, Value};
 use super::builtins::parse;
 use super::evaluation::Evaluation;
 use super::handle::Handle;
+use super::parse::place;
 use super::recipe_file::RecipeFile;
-use super::report::place;
-use crate::model::source::is_clutter;
+use crate::project::is_clutter;
 use crate::{
     CondaLock, Derivation, Download, Kind, LockRequest, RepositoryRequest, Revision, Source,
     Upstream, locks,
@@ -218,7 +219,13 @@ impl Evaluation {
         let source = match &file.collection {
             Some(collection) => {
                 (self.recipes.borrow_mut().collections).insert(collection.clone());
-                Source::in_collection(&*project.collection(collection)?, &file.path, name)?
+                let (collection, mut tree) = (
+                    project.collection(collection)?,
+                    rstore_core::MemoryTree::new(name),
+                );
+                collection
+                    .add_to(&mut tree, &file.path, Path::new(""))?
+                    .then(|| Source::in_memory(tree))
             }
             None => {
                 let path = project.on_disk(file).unwrap_or_default();
@@ -229,7 +236,7 @@ impl Evaluation {
                 }
                 let is_omitted = project.frozen.is_some() && !path.exists();
                 (!is_omitted)
-                    .then(|| Source::on_disk(&path, name))
+                    .then(|| Source::on_disk(&path, name, is_clutter))
                     .transpose()?
             }
         };

@@ -1,5 +1,6 @@
 //! From recipe files to derivations.
 
+mod binding;
 mod builtins;
 mod evaluation;
 mod externals;
@@ -7,6 +8,7 @@ mod freeze;
 mod handle;
 mod help;
 mod inputs;
+mod limits;
 mod nesting;
 mod options;
 mod parse;
@@ -35,6 +37,16 @@ impl Project {
         let mut recipes = parse::on_deep_stack(evaluate)?;
         recipes.refuse_sources_with_secrets();
         Ok(recipes)
+    }
+
+    /// The labels at the top of a collection, each with the first line of its docstring.
+    pub fn files_of(&self, collection: &str) -> Result<Vec<[String; 2]>, Error> {
+        let row = |label: String| {
+            let about = self.help(&label).unwrap_or_default().about;
+            [label, about.lines().take(1).collect()]
+        };
+        let labels = self.collection(collection)?.labels(collection);
+        Ok(labels.into_iter().map(row).collect())
     }
 
     /// What the file with this label offers to those who load it.

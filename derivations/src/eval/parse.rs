@@ -2,7 +2,7 @@
 
 use starlark::syntax::{AstModule, Dialect};
 
-use super::report::LIMITS;
+use super::limits::LIMITS;
 
 /// Starlark's parser and compiler recurse on nested expressions.
 const STACK: usize = 512 << 20;
@@ -38,4 +38,9 @@ pub(crate) fn on_deep_stack<T: Send>(
                 _ => std::panic::resume_unwind(panic),
             })
     })
+}
+
+pub(crate) fn place(span: &starlark::codemap::FileSpan) -> String {
+    let line = span.resolve_span().begin.line + 1;
+    format!("{}:{line}", span.filename())
 }

@@ -112,7 +112,7 @@ impl Folder {
         let drv = recipes.packages["a"];
         let tree = recipes.freeze(&recipes.graph, &[drv]).map_err(said)?;
         let store = Store::open(&self.path("store")).unwrap();
-        let frozen = store.path(&store.add_tree(&tree).unwrap());
+        let frozen = store.path(&store.publisher().add_tree(&tree).unwrap());
         let again = crate::evaluate(&Origin::Folder(frozen.clone()), &Options::default()).unwrap();
         again.graph.admit(&[again.packages["a"]]).unwrap();
         assert_eq!(again.packages["a"], drv);

@@ -60,7 +60,7 @@ impl ExternalRecord {
     ) -> Result<BTreeMap<Self, Vec<ObjectId>>> {
         let mut found: BTreeMap<Self, Vec<ObjectId>> = BTreeMap::new();
         for id in store.closure(tops)? {
-            for made in store.realisations(&id)?.into_values() {
+            for made in store.records().realisations(&id)?.into_values() {
                 let noted = made.meta.get(KEY).map(|text| serde_json::from_str(text));
                 for record in noted.into_iter().flatten().flat_map(Vec::<Self>::into_iter) {
                     let users = found.entry(record).or_default();

@@ -7,6 +7,7 @@ use anyhow::bail;
 use rstore_core::StoreName;
 use serde::{Deserialize, Serialize};
 
+use crate::CondaPackage;
 use crate::{Derivation, Kind, Sha256};
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,15 +20,6 @@ pub struct CondaLock {
     /// By the packages' names. They are in no hash.
     #[serde(default)]
     pub licenses: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct CondaPackage {
-    /// Its path in the channel.
-    pub file: String,
-    pub sha256: Sha256,
-    #[serde(skip)]
-    pub license: Option<String>,
 }
 
 /// A lock file that a recipe in a folder asks for.
@@ -44,16 +36,6 @@ impl CondaLock {
 
     pub fn to_text(&self) -> String {
         super::to_text(self)
-    }
-}
-
-impl CondaPackage {
-    pub fn file_name(&self) -> &str {
-        self.file.rsplit('/').next().unwrap_or_default()
-    }
-
-    pub fn name(&self) -> &str {
-        self.file_name().rsplitn(3, '-').last().unwrap_or_default()
     }
 }
 

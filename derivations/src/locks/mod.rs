@@ -8,9 +8,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use conda::environment;
-pub use conda::{CondaLock, CondaPackage, LockRequest};
+pub use conda::{CondaLock, LockRequest};
 pub(crate) use pins::LOCK;
-pub use pins::{LockedSource, Pin, Pins, Revision, Upstream};
+pub use pins::{LockedSource, Pin, Pins, Upstream};
 pub use repository::{LockedPackage, Repository, RepositoryLock, RepositoryRequest};
 
 pub(crate) fn to_text(lock: &impl Serialize) -> String {

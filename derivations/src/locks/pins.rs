@@ -6,6 +6,7 @@ use std::ops::Not;
 use rstore_core::{Address, ContentHash, StoreName};
 use serde::{Deserialize, Serialize};
 
+use crate::Revision;
 use crate::secrets::public_url;
 use crate::{CondaLock, Engine, Error, RepositoryLock, Sha256};
 
@@ -49,36 +50,12 @@ pub struct LockedSource {
     pub sha256: Sha256,
 }
 
-/// A tree of a Git repository.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Revision {
-    rev: String,
-    pub submodules: bool,
-}
-
 /// A file or a revision, as a recipe or a user asks for it.
 #[derive(Clone, Debug)]
 pub struct Upstream {
     /// At least one.
     pub urls: Vec<Address>,
     pub git: Option<Revision>,
-}
-
-impl Revision {
-    pub fn new(rev: &str, submodules: bool) -> Result<Self, Error> {
-        // Git would read these as an option, a refspec or an expression.
-        let is_special = |c: char| c.is_whitespace() || c.is_control() || ":*?[^~\\".contains(c);
-        let rev = rev.trim().to_owned();
-        if rev.is_empty() || rev.starts_with(['-', '+']) || rev.contains(is_special) {
-            let problem = format!("{rev:?} is not a Git revision");
-            return Err(Error::advised(problem, "give a commit, a tag or a branch"));
-        }
-        Ok(Self { rev, submodules })
-    }
-
-    pub fn rev(&self) -> &str {
-        &self.rev
-    }
 }
 
 impl Upstream {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rstore_core::{DerivationHash, without_credentials};
 use serde::{Deserialize, Serialize};
+use similar::{ChangeTag, TextDiff};
 
 use crate::{Graph, Kind};
 
@@ -125,10 +126,13 @@ impl Description {
         let (old_texts, new_texts) = (earlier.texts(), self.texts());
         let texts = changes(&old_texts, &new_texts).map(|((section, name), old, new)| {
             let mut entry = format!("{section}: {name} {}", verb(old, new));
-            for (mark, text, other) in [('-', old, new), ('+', new, old)] {
-                let theirs: BTreeSet<&str> = lines(other).collect();
-                let own = lines(text).filter(|line| !theirs.contains(line) && other.is_some());
-                entry.extend(own.map(|line| format!("\n  {mark} {line}")));
+            if let Some((old, new)) = old.zip(new) {
+                let (old, new) = (lines(old), lines(new));
+                let diff = TextDiff::from_slices(&old, &new);
+                let changed = diff
+                    .iter_all_changes()
+                    .filter(|it| it.tag() != ChangeTag::Equal);
+                entry.extend(changed.map(|it| format!("\n  {} {}", it.tag(), it.value())));
             }
             entry
         });
@@ -145,9 +149,7 @@ impl Description {
 }
 
 /// Less the backslash that a line gains when another is added after it.
-fn lines<'a>(text: Option<&&'a str>) -> impl Iterator<Item = &'a str> + use<'a> {
-    let lines = text.copied().unwrap_or_default().lines();
-    lines
-        .map(|line| line.trim_end_matches('\\').trim())
-        .filter(|line| !line.is_empty())
+fn lines(text: &str) -> Vec<&str> {
+    let lines = text.lines().map(|line| line.trim_end_matches('\\').trim());
+    lines.filter(|line| !line.is_empty()).collect()
 }

@@ -3,6 +3,7 @@
 pub(crate) mod conventions;
 pub(crate) mod derivation;
 pub(crate) mod description;
+pub(crate) mod fetched;
 pub(crate) mod graph;
 pub(crate) mod sbom;
 pub(crate) mod sha256;

@@ -5,10 +5,7 @@ use std::path::{Path, PathBuf};
 use rstore_core::{IoContext, Manifest, MemoryTree, ObjectId, Result, Store, StoreName};
 use serde::Serialize;
 
-use crate::collection::{FROZEN, PINNED};
-use crate::locks::LOCK;
-use crate::project::read_text;
-use crate::{Collection, External, Pins};
+use crate::External;
 
 #[derive(Debug, Serialize)]
 pub struct Source {
@@ -25,7 +22,12 @@ enum Content {
 }
 
 impl Source {
-    pub(crate) fn on_disk(path: &Path, name: StoreName) -> Result<Self> {
+    /// `is_clutter` is given the top and each entry.
+    pub(crate) fn on_disk(
+        path: &Path,
+        name: StoreName,
+        is_clutter: fn(&Path, &Path) -> bool,
+    ) -> Result<Self> {
         let path = path.canonicalize().doing("read", path)?;
         let manifest = Manifest::of_source(&path, name, |entry| !is_clutter(&path, entry))?;
         Ok(Self {
@@ -34,17 +36,11 @@ impl Source {
         })
     }
 
-    pub(crate) fn in_collection(
-        collection: &Collection,
-        part: &Path,
-        name: StoreName,
-    ) -> Result<Option<Self>> {
-        let mut tree = MemoryTree::new(name);
-        let is_there = collection.add_to(&mut tree, part, Path::new(""))?;
-        Ok(is_there.then(|| Self {
+    pub(crate) fn in_memory(tree: MemoryTree) -> Self {
+        Self {
             id: tree.id(),
             content: Content::Memory(tree),
-        }))
+        }
     }
 
     pub(crate) fn of_external(external: External) -> Self {
@@ -71,18 +67,9 @@ impl Source {
 
     pub fn add_to(&self, store: &Store) -> Result<ObjectId> {
         match &self.content {
-            Content::Disk(path, manifest) => store.add(manifest, path),
-            Content::Memory(tree) => store.add_tree(tree),
-            Content::External(external) => store.add_tree(&external.listing()),
+            Content::Disk(path, manifest) => store.publisher().add(manifest, path),
+            Content::Memory(tree) => store.publisher().add_tree(tree),
+            Content::External(external) => store.publisher().add_tree(&external.listing()),
         }
     }
-}
-
-/// Git's records, and what rstore itself leaves in a recipe folder, change while the source does not.
-pub(crate) fn is_clutter(top: &Path, entry: &Path) -> bool {
-    let name = entry.file_name().unwrap_or_default().to_string_lossy();
-    let is_result = name == "result" || name.starts_with("result-");
-    [".git", FROZEN, PINNED].contains(&&*name)
-        || (is_result && entry.parent() == Some(top) && entry.is_symlink())
-        || (name == LOCK && read_text(entry).is_ok_and(|text| !Pins::is_another_kind(&text)))
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use super::push::Makers;
-use super::signed::{CONTENTS, Record};
+use super::record::{CONTENTS, Record};
 use super::{Cache, Folder, PublicKey, SecretKey, Top};
 use crate::{Error, IoContext, Limited, ObjectId, Result, Store, StoreName, disk};
 
@@ -17,11 +17,29 @@ const LEVEL: i32 = 1;
 const MAX_GROWTH: u64 = 4;
 const ROOM_FOR_HEADERS: u64 = 64 << 20;
 
+/// Signed files that carry closures across an air gap.
+#[derive(Clone, Copy)]
+pub struct Archives<'a> {
+    pub(crate) store: &'a Store,
+}
+
 impl Store {
+    pub fn archives(&self) -> Archives<'_> {
+        Archives { store: self }
+    }
+}
+
+impl Archives<'_> {
     /// Runs `work` on an empty folder of the store's, and removes the folder.
     fn in_scratch<T>(&self, work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-        let folder = self.temporary_in(&self.layout.downloads())?;
-        let result = self.create_folder(&folder).and_then(|()| work(&folder));
+        let folder = self
+            .store
+            .roots()
+            .temporary_in(&self.store.layout.downloads())?;
+        let result = self
+            .store
+            .create_folder(&folder)
+            .and_then(|()| work(&folder));
         disk::remove_tree(&folder)?;
         result
     }
@@ -34,8 +52,8 @@ impl Store {
                 Box::new(Folder::new(folder)),
                 Vec::new(),
             );
-            cache.prepare(self, tops)?;
-            cache.write_record(&cache.send(self, tops, key, Makers::LeftOut)?, key)?;
+            cache.prepare(self.store, tops)?;
+            cache.write_record(&cache.send(self.store, tops, key, Makers::LeftOut)?, key)?;
             disk::replace(archive, |temporary| {
                 let mut tar = tar::Builder::new(zstd::Encoder::new(
                     disk::create_file(temporary, 0o644)?,
@@ -89,14 +107,16 @@ impl Store {
                 .iter()
                 .map(|key| cache.built(*key))
                 .collect::<Result<_>>()?;
-            cache.pull(self, &tops, &Default::default(), &|_, _| ())?;
-            cache.correct(self)?;
+            cache.pull(self.store, &tops, &Default::default(), &|_, _| ())?;
+            cache.correct(self.store)?;
             for (key, output) in builds.into_iter().zip(outputs) {
-                output.map_or(Ok(()), |output| self.adopt_build(key, &output))?;
+                output.map_or(Ok(()), |output| {
+                    self.store.records().adopt_build(key, &output)
+                })?;
             }
             for (keys, output) in checks {
                 keys.into_iter()
-                    .try_for_each(|key| self.record_check(key, &output))?;
+                    .try_for_each(|key| self.store.records().record_check(key, &output))?;
             }
             Ok(tops)
         })

@@ -1,7 +1,8 @@
 //! A fuzzer's way past the signature, to the parsers behind it.
 
 use super::listing::{Listing, expand};
-use super::signed::{Offer, Record, Signed};
+use super::record::{Offer, Record};
+use super::signed::Signed;
 use crate::{ObjectRecord, cbor};
 
 /// Reads the bytes as each thing that a cache holds.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::listing::Listing;
 use super::presence::Role;
-use super::signed::{Record, object_file, pack_file, pushed_file};
+use super::record::{Record, object_file, pack_file, pushed_file};
 use super::{Cache, Release, Stored};
 use crate::{Error, ObjectId, Result};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::signed::{Record, object_file};
+use super::record::{Record, object_file};
 use super::{Cache, Release};
 use crate::{Maker, ObjectId, Result, StoreName};
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use fastcdc::v2020::FastCDC;
 use serde::{Deserialize, Serialize};
 
-use super::signed::Offer;
+use super::record::Offer;
 use crate::id::hash::Digest;
 use crate::object::manifest::File;
 use crate::object::relocate::Form;
@@ -103,25 +103,23 @@ impl<R: Read, F: FnMut() -> Option<io::Result<R>>> Read for Joined<R, F> {
     }
 }
 
-impl Store {
-    /// Gives `each` the chunks of an object that is in the store, in order.
-    pub(super) fn cut(
-        &self,
-        id: &ObjectId,
-        manifest: &Manifest,
-        mut each: impl FnMut(Vec<u8>) -> Result<()>,
-    ) -> Result<()> {
-        let (top, on_disk, hashed) = (self.path(id), self.form_of(id), Form::hashed());
-        let mut files = distinct_files(manifest).map(|(path, file)| {
-            let input = file.open(&path.under(&top), &on_disk)?;
-            Ok(input.into_reader(file.size, &hashed))
-        });
-        let input = Joined {
-            current: None,
-            next: || files.next(),
-        };
-        cut_stream(input, &top, &mut each)
-    }
+/// Gives `each` the chunks of an object that is in the store, in order.
+pub(super) fn cut(
+    store: &Store,
+    id: &ObjectId,
+    manifest: &Manifest,
+    mut each: impl FnMut(Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    let (top, on_disk, hashed) = (store.path(id), store.form_of(id), Form::hashed());
+    let mut files = distinct_files(manifest).map(|(path, file)| {
+        let input = file.open(&path.under(&top), &on_disk)?;
+        Ok(input.into_reader(file.size, &hashed))
+    });
+    let input = Joined {
+        current: None,
+        next: || files.next(),
+    };
+    cut_stream(input, &top, &mut each)
 }
 
 /// Cuts where `StreamCDC` does. That moves its whole buffer for each chunk, and this seldom.

@@ -13,6 +13,7 @@ mod pack;
 mod presence;
 mod pull;
 mod push;
+mod record;
 mod release;
 mod replacement;
 mod signed;
@@ -28,14 +29,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use crate::{BuildKey, CheckKey, Error, IoContext, ObjectId, Result};
+pub use archive::Archives;
 pub use folder::Folder;
 pub use gc::Retired;
 pub use inventory::{Holdings, Listed};
 pub use key::{PublicKey, SecretKey};
-pub use push::Top;
-pub use release::{Prefix, Release};
-use replacement::Replacements;
-use signed::{Offer, Record};
+use record::Replacements;
+use record::{Offer, Record};
+pub use record::{Prefix, Release};
+use tracing::debug;
 
 const FORMAT: &str = "format";
 const VERSION: u32 = 1;
@@ -112,7 +114,7 @@ impl Cache {
     /// What this key built. The cache need not have the object.
     pub fn built(&self, key: BuildKey) -> Result<Option<ObjectId>> {
         self.require()?;
-        let record = self.read_record(&signed::build_file(key), &self.trusted)?;
+        let record = self.read_record(&record::build_file(key), &self.trusted)?;
         let corrected = |output| match self.replacements().get(&key) {
             Some(replacement) => replacement.correct(output),
             None => output,
@@ -124,19 +126,19 @@ impl Cache {
     pub fn passed(&self, keys: &[CheckKey]) -> Result<bool> {
         self.require()?;
         Ok(self
-            .read_record(&signed::checks_file(keys), &self.trusted)?
+            .read_record(&record::checks_file(keys), &self.trusted)?
             .is_some())
     }
 
     /// Its signature is checked when it is pulled.
     pub fn has(&self, id: &ObjectId) -> Result<bool> {
         self.require()?;
-        Ok(self.get(&signed::object_file(id), 0..1)?.is_some())
+        Ok(self.get(&record::object_file(id), 0..1)?.is_some())
     }
 
     fn offer(&self, id: &ObjectId, trusted: &[PublicKey]) -> Result<Option<Box<Offer>>> {
         self.require()?;
-        Ok(match self.read_record(&signed::object_file(id), trusted)? {
+        Ok(match self.read_record(&record::object_file(id), trusted)? {
             Some(Record::Object(offer)) => Some(offer),
             _ => None,
         })
@@ -184,6 +186,7 @@ impl Cache {
     }
 
     fn get(&self, file: &str, range: Range<u64>) -> Result<Option<Vec<u8>>> {
+        debug!("get {}/{file}", self.name);
         let bytes = self
             .transport
             .get(file, range)
@@ -194,6 +197,7 @@ impl Cache {
     }
 
     fn put(&self, file: &str, bytes: Vec<u8>) -> Result<()> {
+        debug!("put {}/{file}, {} bytes", self.name, bytes.len());
         self.sent.fetch_add(bytes.len() as u64, Ordering::Relaxed);
         self.transport
             .put(file, bytes)
@@ -201,11 +205,13 @@ impl Cache {
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Stored>> {
+        debug!("list {}/{folder}", self.name);
         let listed = self.transport.list(folder);
         listed.doing("list", format!("{}/{folder}", self.name))
     }
 
     fn remove(&self, file: &str) -> Result<()> {
+        debug!("remove {}/{file}", self.name);
         let removed = self.transport.remove(file);
         removed.doing("remove", format!("{}/{file}", self.name))
     }
@@ -217,3 +223,6 @@ impl Cache {
         }
     }
 }
+
+/// An object to push, as the output of one derivation or else of all that it has served.
+pub type Top = (crate::ObjectId, Option<crate::DerivationHash>);

@@ -10,7 +10,7 @@ use zstd::zstd_safe::{CCtx, compress_bound, get_error_name};
 
 use super::Cache;
 use super::listing::Chunk;
-use super::signed::pack_file;
+use super::record::pack_file;
 use crate::id::hash::Digest;
 use crate::{IoContext, Manifest, ObjectId, Result, Store};
 
@@ -41,7 +41,7 @@ impl Cache {
         let (to_send, packed) = sync_channel(BATCH);
         let sent = std::thread::scope(|scope| {
             scope.spawn(|| {
-                cut = store.cut(id, manifest, move |bytes| {
+                cut = super::listing::cut(store, id, manifest, move |bytes| {
                     let digest: Digest = blake3::hash(&bytes).into();
                     order_so_far.push(digest);
                     let is_taken =

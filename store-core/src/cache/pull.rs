@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::Cache;
 use super::listing::{Chunk, Listing, distinct_files};
-use super::signed::{Offer, object_file};
+use super::record::{Offer, object_file};
 use super::spool::Spool;
 use crate::id::hash::Digest;
 use crate::object::content::Content;
@@ -42,7 +42,7 @@ impl Cache {
         progress: &(dyn Fn(u64, u64) + Sync),
     ) -> Result<Vec<ObjectId>> {
         // Pulls share the files that they gather, and each removes them at its end.
-        let _alone = store.lock("pull", || ())?;
+        let _alone = store.locks().lock("pull", || ())?;
         let incoming = self.survey_closure(store, tops, damaged)?;
         let (mut spool, mut wanted) = (Spool::default(), HashMap::new());
         for (id, object) in &incoming {
@@ -90,7 +90,7 @@ impl Cache {
         let mut level: BTreeSet<ObjectId> = tops.iter().cloned().collect();
         while !level.is_empty() {
             let look_up = |id: ObjectId| {
-                if store.hold(&id)? && !damaged.contains(&id) {
+                if store.roots().hold(&id)? && !damaged.contains(&id) {
                     return Ok(None);
                 }
                 let file = object_file(&id);
@@ -169,7 +169,7 @@ impl Incoming {
         // Its object is held, or a collection could take the copy that is counted on.
         let is_held = |copy: &Path| {
             let object = store.object_named_in(copy);
-            object.is_some_and(|id| store.hold(&id).unwrap_or(false))
+            object.is_some_and(|id| store.roots().hold(&id).unwrap_or(false))
         };
         let mut chunks = HashMap::new();
         for files in self
@@ -178,7 +178,9 @@ impl Incoming {
             .by_sharing_key(own)
             .chunks(index::BATCH)
         {
-            let copies = store.find_files(files.iter().map(|file| file.key))?;
+            let copies = store
+                .index()
+                .find_files(files.iter().map(|file| file.key))?;
             let lacking = files.par_iter().zip(copies).filter(|(keyed, copies)| {
                 let is_sound =
                     |copy: &Path| verify::check_file(copy, keyed.file, &on_disk).is_none();
@@ -194,18 +196,20 @@ impl Incoming {
     fn publish(&self, store: &Store, spool: &Spool) -> Result<()> {
         // First, since a pull that finds the object there does nothing more for it.
         for made in &self.realisations {
-            store.record_realisation(&self.record.id, made)?;
+            store.records().record_realisation(&self.record.id, made)?;
         }
         let threads = 0..=rayon::current_num_threads();
         let last: Vec<LastChunk> = threads.map(|_| Mutex::default()).collect();
-        let published = store.publish(&self.listing.manifest, &|_, file| {
-            Ok(Box::new(Streamed {
-                object: self,
-                spool,
-                last: &last,
-                start: self.start_of(file),
-            }))
-        });
+        let published = store
+            .publisher()
+            .publish(&self.listing.manifest, &|_, file| {
+                Ok(Box::new(Streamed {
+                    object: self,
+                    spool,
+                    last: &last,
+                    start: self.start_of(file),
+                }))
+            });
         published.map(drop)
     }
 }

@@ -4,17 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
+use super::Top;
 use super::listing::Listing;
 use super::pack::LEVEL;
 use super::presence::{Presence, Role};
-use super::signed::{Offer, Record, object_file, pack_file, pushed_file};
+use super::record::{Offer, Record, object_file, pack_file, pushed_file};
 use super::{Cache, FORMAT, SecretKey, VERSION};
 use crate::id::hash::Digest;
 use crate::records::marks::KEY as MARKS;
 use crate::{DerivationHash, IoContext, Maker, ObjectId, Realisation, Result, Store, cbor};
-
-/// An object to push, as the output of one derivation or else of all that it has served.
-pub type Top = (ObjectId, Option<DerivationHash>);
 
 /// Whether what is sent says who built it.
 #[derive(Clone, Copy)]
@@ -50,7 +48,8 @@ impl Cache {
 
     /// Makes the cache, unless there is nothing fit to send.
     pub(super) fn prepare(&self, store: &Store, tops: &[Top]) -> Result<()> {
-        tops.iter().try_for_each(|(id, _)| store.hold_usable(id))?;
+        tops.iter()
+            .try_for_each(|(id, _)| store.roots().hold_usable(id))?;
         if !self.exists()? {
             self.put(FORMAT, format!("version = {VERSION}\n").into_bytes())?;
         }
@@ -68,7 +67,7 @@ impl Cache {
         let mut made = realisations_below(store, tops)?;
         for (id, made) in made.values_mut() {
             match makers {
-                Makers::Named => store.name_maker(id, made)?,
+                Makers::Named => store.records().name_maker(id, made)?,
                 Makers::LeftOut => drop(made.meta.remove(Maker::KEY)),
             }
         }
@@ -130,7 +129,7 @@ impl Cache {
         {
             // An earlier rstore may have sent a key with recipes or a source.
             if offer.realisations.is_empty() {
-                store.require_no_key(id, Some(&key.digits()))?;
+                store.publisher().require_no_key(id, Some(&key.digits()))?;
             }
             for made in realisations {
                 let mut known = offer.realisations.iter_mut();
@@ -140,7 +139,7 @@ impl Cache {
                     Some(known)
                         if made.meta.contains_key(MARKS)
                             || !known.meta.contains_key(MARKS)
-                            || store.vouches_for(made.key, id)? =>
+                            || store.records().vouches_for(made.key, id)? =>
                     {
                         *known = made
                     }
@@ -149,8 +148,8 @@ impl Cache {
             }
             return self.write_record(&Record::Object(offer), key);
         }
-        store.require_sound(id)?;
-        store.require_no_key(id, Some(&key.digits()))?;
+        store.verifier().require_sound(id)?;
+        store.publisher().require_no_key(id, Some(&key.digits()))?;
         // The last object of this name is likely to share chunks with this one.
         let latest = format!("latest/{}", id.name);
         let earlier = self
@@ -197,7 +196,7 @@ fn realisations_below(
                     .map(|below| (below, None)),
             );
         }
-        for (drv, made) in store.realisations(&id)? {
+        for (drv, made) in store.records().realisations(&id)? {
             if wanted.is_none_or(|wanted| wanted == drv) {
                 waiting.extend(made.inputs.iter().map(|(drv, id)| (id.clone(), Some(*drv))));
                 found.insert((drv, id.clone()), (id.clone(), made));

@@ -7,45 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
-use serde::{Deserialize, Serialize};
-
-use super::signed::{REPLACEMENTS, Record, build_file};
+use super::record::{REPLACEMENTS, Record, build_file};
+use super::record::{Replacement, Replacements};
 use super::{Cache, SecretKey};
-use crate::records::read_json;
+use crate::Records;
+use crate::fs::read::read_json;
 use crate::{BuildKey, ObjectId, Result, Store};
-
-/// The word of a build from nothing, against earlier outputs of its key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Replacement {
-    /// Milliseconds since 1970, but after any that its store knew. The later of two wins.
-    made: u64,
-    output: ObjectId,
-    replaced: BTreeSet<ObjectId>,
-}
-
-pub(super) type Replacements = BTreeMap<BuildKey, Replacement>;
-
-impl Replacement {
-    fn merged(self, other: Self) -> Self {
-        let mut both = [self, other];
-        both.sort_by_key(|it| (it.made, it.output.clone()));
-        let [earlier, later] = both;
-        later.replacing(earlier.replaced.into_iter().chain([earlier.output]))
-    }
-
-    fn replacing(mut self, outputs: impl IntoIterator<Item = ObjectId>) -> Self {
-        self.replaced.extend(outputs);
-        self.replaced.remove(&self.output);
-        self
-    }
-
-    pub fn correct(&self, output: ObjectId) -> ObjectId {
-        match self.replaced.contains(&output) {
-            true => self.output.clone(),
-            false => output,
-        }
-    }
-}
 
 fn merge_into(all: &mut Replacements, key: BuildKey, new: Replacement) {
     let merged = all.remove(&key).into_iter().fold(new, Replacement::merged);
@@ -62,9 +29,9 @@ fn merged(records: Vec<Record>) -> Replacements {
     all
 }
 
-impl Store {
+impl Records<'_> {
     fn replacement_file(&self, key: BuildKey) -> PathBuf {
-        self.layout.replacements().join(key.to_string())
+        self.store.layout.replacements().join(key.to_string())
     }
 
     fn replacement(&self, key: BuildKey) -> Result<Option<Replacement>> {
@@ -89,7 +56,7 @@ impl Store {
             replaced: BTreeSet::new(),
         };
         let new = known.into_iter().fold(new, Replacement::merged);
-        self.write_json(
+        self.store.write_json(
             &self.replacement_file(key),
             &new.replacing(self.built(key)?),
         )?;
@@ -114,7 +81,7 @@ impl Cache {
         let Some(theirs) = self.replacements().get(&key) else {
             return Ok(None);
         };
-        let known = store.replacement(key)?;
+        let known = store.records().replacement(key)?;
         let all = known
             .iter()
             .cloned()
@@ -133,14 +100,16 @@ impl Cache {
     pub fn correct(&self, store: &Store) -> Result<Vec<(ObjectId, ObjectId)>> {
         let mut changed = Vec::new();
         for key in self.replacements().keys() {
-            let (Some(old), Some(all)) = (store.built(*key)?, self.news_for(store, *key)?) else {
+            let (Some(old), Some(all)) =
+                (store.records().built(*key)?, self.news_for(store, *key)?)
+            else {
                 continue;
             };
             if all.replaced.contains(&old) {
-                store.set_build(*key, &all.output)?;
+                store.records().set_build(*key, &all.output)?;
                 changed.push((old, all.output.clone()));
             }
-            store.write_json(&store.replacement_file(*key), &all)?;
+            store.write_json(&store.records().replacement_file(*key), &all)?;
         }
         Ok(changed)
     }
@@ -158,7 +127,7 @@ impl Cache {
         let any = merged(self.unverified_records(REPLACEMENTS).unwrap_or_default());
         let (mut own, mut sendable) = (sent.clone(), BTreeMap::new());
         for (key, output) in builds {
-            let mut local = store.replacement(key)?;
+            let mut local = store.records().replacement(key)?;
             if let Some(ours) = local.take_if(|it| it.output == output) {
                 let records = self
                     .unverified_records(&build_file(key))

@@ -1,46 +1,15 @@
-//! A cache's records. A file holds one for each key that has pushed it, each signed whole.
+//! Signing and reading a cache's records. A file holds one for each key that has pushed it.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::replacement::Replacements;
-use super::{Cache, PublicKey, Release, SecretKey};
-use crate::id::hash::Digest;
-use crate::{BuildKey, CheckKey, ObjectId, ObjectRecord, Realisation, Result, StoreName, cbor};
+use super::record::Record;
+use super::{Cache, PublicKey, SecretKey};
+use crate::Error;
+use crate::{Result, cbor};
 
 /// Far above the listing of a million files.
 const MAX_FILE: u64 = 256 << 20;
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Record {
-    Object(Box<Offer>),
-    Build {
-        key: BuildKey,
-        output: ObjectId,
-    },
-    /// All the checks of one derivation, in order.
-    Checks {
-        keys: Vec<CheckKey>,
-    },
-    Release(Box<Release>),
-    /// What an archive is of. It names the records that are not those of objects.
-    Contents {
-        tops: Vec<ObjectId>,
-        builds: Vec<BuildKey>,
-        checks: Vec<(Vec<CheckKey>, ObjectId)>,
-    },
-    Replacements(Replacements),
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Offer {
-    pub object: ObjectRecord,
-    pub realisations: Vec<Realisation>,
-    /// A compressed `Listing`.
-    #[serde(with = "serde_bytes")]
-    pub listing: Vec<u8>,
-    pub listing_size: u64,
-}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Signed {
@@ -49,54 +18,6 @@ pub(super) struct Signed {
     signature: Vec<u8>,
     #[serde(with = "serde_bytes")]
     pub record: Vec<u8>,
-}
-
-pub(super) const CONTENTS: &str = "contents";
-pub(super) const REPLACEMENTS: &str = "replacements";
-
-pub(super) fn object_file(id: &ObjectId) -> String {
-    format!("objects/{id}")
-}
-
-/// Empty. Its time is that of the last push that named the object.
-pub(super) fn pushed_file(id: &ObjectId) -> String {
-    format!("pushed/{id}")
-}
-
-pub(super) fn build_file(key: BuildKey) -> String {
-    format!("builds/{key}")
-}
-
-pub(super) fn checks_file(keys: &[CheckKey]) -> String {
-    format!("checks/{}", CheckKey::of(&keys))
-}
-
-pub(super) fn release_file(name: &StoreName) -> String {
-    format!("releases/{name}")
-}
-
-pub(super) fn pack_file(digest: Digest) -> String {
-    format!("packs/{}", blake3::Hash::from_bytes(digest.0))
-}
-
-impl Record {
-    pub fn output(self) -> Option<ObjectId> {
-        match self {
-            Self::Build { output, .. } => Some(output),
-            _ => None,
-        }
-    }
-
-    fn file(&self) -> String {
-        match self {
-            Self::Object(offer) => object_file(&offer.object.id),
-            Self::Build { key, .. } => build_file(*key),
-            Self::Checks { keys } => checks_file(keys),
-            Self::Release(release) => release_file(&release.name),
-            Self::Contents { .. } => CONTENTS.to_owned(),
-            Self::Replacements(_) => REPLACEMENTS.to_owned(),
-        }
-    }
 }
 
 fn message(record: &[u8]) -> [u8; 32] {
@@ -170,8 +91,15 @@ impl Cache {
 
     fn decode(&self, file: &str, entry: &Signed) -> Result<Record> {
         // Its signature is of the bytes, so a field of a later rstore's can be passed over.
-        let record: Record =
-            cbor::decode_hashed(&entry.record).map_err(|why| self.refuse(file, why))?;
+        let record: Record = cbor::decode_hashed(&entry.record).map_err(|reason| {
+            match cbor::decode_hashed::<IgnoredAny>(&entry.record) {
+                Ok(_) => Error::NewerRecord {
+                    file: format!("{}/{file}", self.name),
+                    reason,
+                },
+                Err(_) => self.refuse(file, reason),
+            }
+        })?;
         if record.file() != file {
             return Err(self.refuse(file, format!("it holds the record of {}", record.file())));
         }
@@ -224,4 +152,42 @@ impl Cache {
             self.put(&file, bytes)
         }
     }
+}
+
+#[test]
+fn a_later_rstores_field_is_passed_over_and_its_kind_of_record_asks_for_an_upgrade() {
+    use serde_json::json;
+
+    use crate::{Advice, BuildKey};
+
+    let site = super::tests::Site::new();
+    let (cache, key, build) = (site.cache(), &site.keys[0], BuildKey::of(&1));
+    let (file, output) = (
+        super::record::build_file(build),
+        site.add(&site.store("from"), "x"),
+    );
+    let read = |record: Vec<u8>| {
+        let (signer, signature) = (key.public().to_string(), key.sign(&message(&record)));
+        let entries = vec![Signed {
+            signer,
+            signature,
+            record,
+        }];
+        cache.put(&file, cbor::encode(&entries)).unwrap();
+        cache.read_record(&file, &cache.trusted)
+    };
+    let fields = (("key", build), ("output", &output), ("later", true));
+    // A CBOR map of one entry, which is a map of three.
+    let mut grown = [vec![0xa1], cbor::encode(&"build"), vec![0xa3]].concat();
+    for pair in [
+        cbor::encode(&fields.0),
+        cbor::encode(&fields.1),
+        cbor::encode(&fields.2),
+    ] {
+        grown.extend(&pair[1..]);
+    }
+    assert_eq!(read(grown).unwrap().unwrap().output(), Some(output));
+    let unknown = read(cbor::encode(&json!({"later": {}}))).unwrap_err();
+    assert_eq!(unknown.hint().unwrap(), "upgrade rstore");
+    assert!(matches!(read(vec![0xa1]), Err(Error::Refused { .. })));
 }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::Cache;
 use super::listing::{Chunk, expand};
-use super::signed::pack_file;
+use super::record::pack_file;
 use crate::id::hash::Digest;
 use crate::object::content::{self, Content};
 use crate::{IoContext, ObjectId, Result, Store, disk};
@@ -42,15 +42,15 @@ impl Spool {
             .into_iter()
             .filter(|other| other.name == id.name);
         for relative in relatives.take(RELATIVES) {
-            if wanted.is_empty() || !store.hold(&relative)? {
+            if wanted.is_empty() || !store.roots().hold(&relative)? {
                 continue;
             }
-            let path = store.temporary_in(&store.layout.downloads())?;
+            let path = store.roots().temporary_in(&store.layout.downloads())?;
             let (mut file, mut offset) = (None, 0);
             self.own.insert(path.clone());
             // A damaged relative only lends less.
             let _ = store.manifest(&relative).and_then(|manifest| {
-                store.cut(&relative, &manifest, |plain| {
+                super::listing::cut(store, &relative, &manifest, |plain| {
                     let digest: Digest = blake3::hash(&plain).into();
                     if wanted
                         .get(&digest)
@@ -114,7 +114,7 @@ impl Spool {
                 done();
                 return Ok((path, None));
             }
-            let path = store.temporary_in(&store.layout.downloads())?;
+            let path = store.roots().temporary_in(&store.layout.downloads())?;
             let kept = path.with_file_name(format!("{}-{start}-{end}", pack.replace('/', "-")));
             if !is_in(&kept, start) {
                 let bytes = cache

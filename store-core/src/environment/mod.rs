@@ -3,6 +3,7 @@
 //! Members declare them in their `meta`. The merged declaration is a file of the generation's
 //! object, so it is the same on every node, and a published module's content cannot change.
 
+mod lines;
 mod undeclared;
 
 use std::ffi::OsString;
@@ -11,8 +12,10 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use crate::records::read_json;
+use crate::fs::read::read_json;
 use crate::{Error, Member, MemoryTree, Result, Store, TreePath};
+
+pub use lines::{ShellSyntax, shell_line};
 
 const FILE: &str = ".environment.json";
 /// Stands for the generation's path in a declared value.

@@ -106,6 +106,13 @@ pub fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Resul
     flush_parent(path)
 }
 
+/// A file as an editor may have saved it, less any byte-order mark and carriage returns.
+pub fn read_text(file: &Path) -> io::Result<String> {
+    let text = fs::read_to_string(file)?;
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    Ok(lines.flat_map(|line| [line, "\n"]).collect())
+}
+
 /// Turns "no such file" into `None`.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {

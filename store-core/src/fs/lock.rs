@@ -10,6 +10,7 @@ use std::path::Path;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
+use procfs::process::MountInfo;
 
 use crate::{IoContext, Result, Store};
 
@@ -25,7 +26,7 @@ pub(crate) enum Access {
     Exclusive,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Taken,
     Busy,
@@ -69,17 +70,19 @@ pub(crate) fn lock_byte(
 /// settings with which each BeeGFS mount of this host is running.
 fn has_local_locks(mounts: &str, device: u64, beegfs_clients: &[String]) -> bool {
     // Lustre's and NFS's.
-    const LOCAL: [&str; 4] = ["localflock", "nolock", "local_lock=posix", "local_lock=all"];
+    let is_local = |option: (&String, &Option<String>)| {
+        matches!(
+            (&**option.0, option.1.as_deref()),
+            ("localflock" | "nolock", _) | ("local_lock", Some("posix" | "all"))
+        )
+    };
     let device = format!("{}:{}", libc::major(device), libc::minor(device));
-    let mut own = mounts
-        .lines()
-        .filter(|line| line.split(' ').nth(2) == Some(&device));
-    own.any(|line| {
-        let mut options = line.rsplit(' ').next().unwrap_or_default().split(',');
-        if !line.contains(" - beegfs ") {
-            return options.any(|option| LOCAL.contains(&option));
+    let mounts = mounts.lines().flat_map(MountInfo::from_line);
+    mounts.filter(|mount| mount.majmin == device).any(|mount| {
+        if mount.fs_type != "beegfs" {
+            return mount.super_options.iter().any(is_local);
         }
-        let file = options.find_map(|option| option.strip_prefix("cfgFile="));
+        let file = mount.super_options.get("cfgFile").and_then(Option::as_ref);
         let says = |client: &str, line: &str| client.lines().any(|found| found.trim() == line);
         let is_its =
             |client: &&String| file.is_none_or(|it| says(client, &format!("cfgFile = {it}")));
@@ -91,7 +94,19 @@ fn has_local_locks(mounts: &str, device: u64, beegfs_clients: &[String]) -> bool
     })
 }
 
+/// The store's named locks.
+#[derive(Clone, Copy)]
+pub struct Locks<'a> {
+    pub(crate) store: &'a Store,
+}
+
 impl Store {
+    pub fn locks(&self) -> Locks<'_> {
+        Locks { store: self }
+    }
+}
+
+impl Locks<'_> {
     /// Takes the lock of this name, calling `on_wait` first if another holds it.
     pub fn lock(&self, name: &str, on_wait: impl FnOnce()) -> Result<Lock> {
         if let Some(lock) = self.try_lock(name)? {
@@ -112,7 +127,7 @@ impl Store {
     }
 
     pub(crate) fn locks_stay_on_host(&self) -> Result<bool> {
-        let root = self.layout.root();
+        let root = self.store.layout.root();
         let device = root.metadata().doing("open", root)?.dev();
         let mounts = fs::read("/proc/self/mountinfo").unwrap_or_default();
         let clients = fs::read_dir("/proc/fs/beegfs")
@@ -134,17 +149,21 @@ impl Store {
         access: Access,
         wait: bool,
     ) -> Result<(Lock, Outcome)> {
-        let path = self.layout.lock();
+        let path = self.store.layout.lock();
         // A description of its own, so that threads exclude each other too.
         // A reader of the store can take a shared lock.
         let write = matches!(access, Access::Exclusive);
         let file = match File::options().read(true).write(write).open(&path) {
             Ok(file) => file,
-            Err(_) => self.open_to_append(&path)?,
+            Err(_) => self.store.open_to_append(&path)?,
         };
         let digest = blake3::hash(name.as_bytes());
         let byte = u64::from_le_bytes(std::array::from_fn(|i| digest.as_bytes()[i])) >> 2;
+        if wait {
+            tracing::debug!("asking for the lock {name}");
+        }
         let outcome = lock_byte(&file, &path, byte as i64, access, wait)?;
+        tracing::debug!("lock {name}: {outcome:?}");
         Ok((Lock { _file: file }, outcome))
     }
 }

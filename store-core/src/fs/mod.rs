@@ -5,5 +5,6 @@ pub mod disk;
 pub(crate) mod flush;
 pub(crate) mod limited;
 pub(crate) mod lock;
+pub(crate) mod read;
 pub(crate) mod remove;
 pub(crate) mod swap;

@@ -8,15 +8,16 @@ use std::path::{Path, PathBuf};
 
 use super::roots::named_files;
 use super::{Root, RootKind};
-use crate::{ObjectId, Result, Store, roots};
+use crate::Collector;
+use crate::{ObjectId, Result, roots};
 
 /// How many entries are read in search of one link that has no anchor.
 const SEARCHED: usize = 20_000;
 
-impl Store {
+impl Collector<'_> {
     pub(super) fn link_roots(&self) -> Result<Vec<Root>> {
         let mut anchors = Vec::new();
-        for (file, id) in named_files(&self.layout.anchors())? {
+        for (file, id) in named_files(&self.store.layout.anchors())? {
             // One that cannot be read keeps its object.
             let found = file.symlink_metadata().ok();
             if found.as_ref().is_none_or(fs::Metadata::is_symlink) {
@@ -29,7 +30,7 @@ impl Store {
         let anchored: HashSet<ObjectId> =
             anchors.iter().flat_map(|it| it.objects.clone()).collect();
         let mut found = Vec::new();
-        for (file, id) in named_files(&self.layout.link_roots())? {
+        for (file, id) in named_files(&self.store.layout.link_roots())? {
             if !file.is_file() || file.is_symlink() {
                 found.push(self.link_root(file, &id, anchored.contains(&id)));
             }
@@ -44,11 +45,11 @@ impl Store {
     fn link_root(&self, file: PathBuf, id: &ObjectId, has_anchors: bool) -> Root {
         let (made_at, target) = (
             fs::read_link(&file).unwrap_or_default(),
-            self.layout.object(id),
+            self.store.layout.object(id),
         );
         let is_from_here = (file.to_string_lossy()).ends_with(&format!("@{}", roots::host()));
         let device = |path: &Path| path.metadata().ok().map(|found| found.dev());
-        let is_by_store = |path: &Path| device(path) == device(self.layout.root());
+        let is_by_store = |path: &Path| device(path) == device(self.store.layout.root());
         let has_left = match fs::read_link(&made_at) {
             Ok(found) => found != target,
             // Another host's link may be on a disk that this one lacks.
@@ -65,13 +66,13 @@ impl Store {
             true => (made_at.ancestors().skip(1))
                 .find(|folder| folder.is_dir())
                 .filter(|folder| !(has_anchors && is_by_store(folder)))
-                .and_then(|folder| search(folder, &target, self.layout.root())),
+                .and_then(|folder| search(folder, &target, self.store.layout.root())),
         };
         let link = place.as_ref().and_then(|it| it.symlink_metadata().ok());
         let shown = place.as_ref().unwrap_or(&made_at).display().to_string();
         Root {
             ended: place.is_none(),
-            anchor: link.map(|link| self.layout.anchor(id, link.ino())),
+            anchor: link.map(|link| self.store.layout.anchor(id, link.ino())),
             ..Root::in_file(RootKind::Link, shown, [id.clone()].into(), file)
         }
     }

@@ -7,11 +7,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::is_hex;
 use super::{DAY, Policy, RootKind, Survey};
+use crate::Collector;
 use crate::disk::{self, TEMPORARY};
 use crate::fs::clock::is_older;
 use crate::fs::lock::{Access, Outcome};
-use crate::{BuildKey, ObjectId, Result, Store, StoreName};
+use crate::{BuildKey, ObjectId, Result, StoreName};
 
 /// A build refreshes its `owner` file every few seconds, and NFS may show it a minute late.
 const OWNER_SILENCE: Duration = Duration::from_secs(120);
@@ -29,13 +31,6 @@ fn name_of(path: &Path) -> &str {
 
 fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_dir())
-}
-
-pub(super) fn is_hex(text: &str, length: usize) -> bool {
-    text.len() == length
-        && text
-            .bytes()
-            .all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 /// `KEY-NAME`, or `KEY-TOKEN-NAME` while it is in use.
@@ -60,11 +55,11 @@ fn is_submission(name: &str) -> bool {
     parts.is_some_and(|(time, random)| time.parse::<u32>().is_ok() && is_hex(random, 4))
 }
 
-impl Store {
+impl Collector<'_> {
     /// The builds whose work directory some host is using, whatever the locks say.
     pub(super) fn owned_work(&self, now: u64) -> HashSet<BuildKey> {
         // Closed to those who only read the store.
-        let all = matching(&self.layout.work(), |_| true).unwrap_or_default();
+        let all = matching(&self.store.layout.work(), |_| true).unwrap_or_default();
         let owned = all.iter().filter(|folder| {
             let owner = folder.join("owner");
             owner.exists() && !is_older(&owner, OWNER_SILENCE, now)
@@ -98,7 +93,7 @@ impl Survey<'_> {
         }
         let unfinished = self.filed_as(RootKind::Build).into_iter();
         let mut unfinished: HashSet<BuildKey> = unfinished.flat_map(str::parse).collect();
-        unfinished.extend(self.store.owned_work(self.now));
+        unfinished.extend(self.store.collector().owned_work(self.now));
         litter.extend(self.abandoned_work(&unfinished)?);
         // A running rstore may be using any of these.
         if running.is_empty() {
@@ -150,6 +145,7 @@ impl Survey<'_> {
                 && is_folder(&path)
                 && (self
                     .store
+                    .locks()
                     .take_lock(&key.to_string(), Access::Shared, false)?)
                 .1 != Outcome::Busy
             {
@@ -160,7 +156,9 @@ impl Survey<'_> {
     }
 
     fn logs_of<'a>(&self, ids: impl IntoIterator<Item = &'a ObjectId>) -> HashSet<PathBuf> {
-        let logs = ids.into_iter().flat_map(|id| self.store.logs_of(id));
+        let logs = ids
+            .into_iter()
+            .flat_map(|id| self.store.records().logs_of(id));
         logs.flatten().collect()
     }
 }

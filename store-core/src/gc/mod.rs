@@ -1,5 +1,6 @@
 //! Garbage collection. It runs beside builds, and removes an object whole or not at all.
 
+mod files;
 mod links;
 mod litter;
 mod processes;
@@ -9,7 +10,7 @@ mod roots;
 mod sizes;
 mod survey;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -81,21 +82,34 @@ pub struct Collection<'a> {
     pub survey: Survey<'a>,
 }
 
+/// Finds what no root keeps, and removes it.
+#[derive(Clone, Copy)]
+pub struct Collector<'a> {
+    pub(crate) store: &'a Store,
+}
+
 impl Store {
+    pub fn collector(&self) -> Collector<'_> {
+        Collector { store: self }
+    }
+}
+
+impl<'a> Collector<'a> {
     /// What `collect` would remove now. Writes nothing.
-    pub fn plan_collection(&self, policy: &Policy<'_>) -> Result<Collection<'_>> {
+    pub fn plan_collection(&self, policy: &Policy<'_>) -> Result<Collection<'a>> {
         self.plan_from(self.survey(policy)?, policy)
     }
 
-    fn plan_from<'a>(&self, mut survey: Survey<'a>, policy: &Policy<'_>) -> Result<Collection<'a>> {
+    fn plan_from(&self, mut survey: Survey<'a>, policy: &Policy<'_>) -> Result<Collection<'a>> {
         let retired = survey.retire(policy)?;
         let live = survey.reach(&survey.roots)?;
+        tracing::debug!("{} roots keep {} objects", survey.roots.len(), live.len());
         // Both come before an object does, so a folder with neither is someone's copy.
         let is_ours = |id: &&ObjectId| {
-            self.layout.object_record(id).exists() || self.layout.manifest(id).exists()
+            self.store.layout.object_record(id).exists() || self.store.layout.manifest(id).exists()
         };
         let dead = survey.objects.difference(&live).filter(is_ours);
-        let objects = self.referrers_first(dead.cloned().collect());
+        let objects = self.store.referrers_first(dead.cloned().collect());
         let litter = survey.litter(policy, &live, &objects)?;
         let trees = objects.iter().flat_map(|id| self.parts_of(id));
         Ok(Collection {
@@ -114,15 +128,15 @@ impl Store {
         &self,
         policy: &Policy<'_>,
         decided: impl FnOnce(&Collection<'_>),
-    ) -> Result<(Collection<'_>, Vec<PathBuf>)> {
+    ) -> Result<(Collection<'a>, Vec<PathBuf>)> {
         let ended_jobs = self.ended_jobs(policy)?;
         let lock = self.stop_new_roots()?;
-        let survey = self.survey_at(policy, self.now()?, &ended_jobs)?;
+        let survey = self.survey_at(policy, self.store.now()?, &ended_jobs)?;
         let mut collection = self.plan_from(survey, policy)?;
         decided(&collection);
         // Nothing below makes a file, so it works on a full disk.
         for (profile, number) in &collection.retired {
-            let link = self.layout.generation(profile, *number);
+            let link = self.store.layout.generation(profile, *number);
             disk::remove_tree(&link)?;
             disk::flush_parent(&link)?;
         }
@@ -138,11 +152,11 @@ impl Store {
         let leases: Vec<PathBuf> = collection
             .objects
             .iter()
-            .flat_map(|id| self.lease_of(id))
+            .flat_map(|id| self.store.borrowing().lease_of(id))
             .collect();
         let mut aside = Vec::new();
         for id in &collection.objects {
-            for tree in [self.layout.twin(id), self.layout.object(id)] {
+            for tree in [self.store.layout.twin(id), self.store.layout.object(id)] {
                 let name = format!("{}{}", disk::TEMPORARY, disk::random_name());
                 let place = tree.with_file_name(name);
                 let moved = disk::if_present(fs::rename(&tree, &place)).doing("remove", &tree)?;
@@ -151,63 +165,42 @@ impl Store {
         }
         if !aside.is_empty() {
             // Or a power cut could bring an object back half empty, or without its manifest.
-            disk::flush(&self.layout.objects())?;
-            let _ = disk::flush(&self.layout.twins());
+            disk::flush(&self.store.layout.objects())?;
+            let _ = disk::flush(&self.store.layout.twins());
         }
         for id in &collection.objects {
-            disk::remove_tree(&self.layout.manifest(id))?;
+            disk::remove_tree(&self.store.layout.manifest(id))?;
         }
         // Where the upstream is mounted read-only, its own collector finds that the link has gone.
         leases.iter().for_each(|lease| drop(fs::remove_file(lease)));
         drop(lock);
         if !aside.is_empty() {
-            let remove = || {
-                aside
-                    .par_iter()
-                    .try_for_each(|tree| disk::remove_tree(tree))
-            };
-            let unindex = || self.unindex(&collection.objects);
-            let (removed, unindexed) = std::thread::scope(|scope| {
-                let unindexing = scope.spawn(unindex);
-                (remove(), unindexing.join().is_ok_and(|done| done.is_ok()))
-            });
-            removed?;
+            aside
+                .par_iter()
+                .try_for_each(|tree| disk::remove_tree(tree))?;
             // Its rows are only hints, so a disk that is still full does no harm.
-            let _ = unindexed || unindex().is_ok();
+            let _ = self.store.index().unindex(&collection.objects);
         }
         Ok((collection, stuck))
     }
 
     fn stop_new_roots(&self) -> Result<Lock> {
-        match self.take_lock(COLLECTION_LOCK, Access::Exclusive, true)? {
-            (lock, Outcome::Taken) if !self.locks_stay_on_host()? => Ok(lock),
-            _ => Err(Error::NoLocks(self.layout.root().to_owned())),
+        match self
+            .store
+            .locks()
+            .take_lock(COLLECTION_LOCK, Access::Exclusive, true)?
+        {
+            (lock, Outcome::Taken) if !self.store.locks().locks_stay_on_host()? => Ok(lock),
+            _ => Err(Error::NoLocks(self.store.layout.root().to_owned())),
         }
     }
 
     fn parts_of(&self, id: &ObjectId) -> [PathBuf; 3] {
         [
-            self.layout.object(id),
-            self.layout.twin(id),
-            self.layout.manifest(id),
+            self.store.layout.object(id),
+            self.store.layout.twin(id),
+            self.store.layout.manifest(id),
         ]
-    }
-
-    /// In this order, an interrupted collection leaves no object without its references.
-    pub(crate) fn referrers_first(&self, mut dead: BTreeSet<ObjectId>) -> Vec<ObjectId> {
-        let mut order = Vec::new();
-        let mut stack: Vec<(ObjectId, bool)> = dead.iter().map(|id| (id.clone(), false)).collect();
-        while let Some((id, expanded)) = stack.pop() {
-            if expanded {
-                order.push(id);
-            } else if dead.remove(&id) {
-                let references = self.object_record(&id).map(|record| record.references);
-                stack.push((id, true));
-                stack.extend(references.into_iter().flatten().map(|below| (below, false)));
-            }
-        }
-        order.reverse();
-        order
     }
 }
 
@@ -238,4 +231,11 @@ fn space_only_in(trees: Vec<PathBuf>) -> Space {
         }
     }
     space
+}
+
+fn is_hex(text: &str, length: usize) -> bool {
+    text.len() == length
+        && text
+            .bytes()
+            .all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
 }

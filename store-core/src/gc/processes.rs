@@ -8,8 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Root, RootKind};
+use crate::Collector;
 use crate::id::hash::HASH_LENGTH;
-use crate::{ObjectId, Result, Store, disk};
+use crate::{ObjectId, Result, disk};
 
 /// Linkers put a file's run path near its start.
 const HEAD: u64 = 16 << 20;
@@ -21,10 +22,10 @@ struct Inspector<'a> {
     files: HashMap<PathBuf, BTreeSet<ObjectId>>,
 }
 
-impl Store {
+impl Collector<'_> {
     /// A root for each process that uses any of `objects`, and how many could not be inspected.
     pub(super) fn process_roots(&self, objects: &BTreeSet<ObjectId>) -> Result<(Vec<Root>, usize)> {
-        let stores = [self].into_iter().chain(self.upstream());
+        let stores = [self.store].into_iter().chain(self.store.upstream());
         let named = stores.map(|store| store.layout.objects());
         let prefixes =
             named.flat_map(|named| [named.canonicalize().unwrap_or(named.clone()), named]);

@@ -7,21 +7,13 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::rc::Rc;
 
+use super::survey::Edges;
 use super::{Root, Survey};
-use crate::{DerivationHash, Error, IoContext, ObjectId, Result, Store, disk};
+use crate::Collector;
+use crate::{DerivationHash, Error, IoContext, ObjectId, Result, disk};
 
 /// Each live object, and the one through which it was first reached.
 pub(super) type Live = BTreeMap<ObjectId, Option<ObjectId>>;
-
-#[derive(Default)]
-pub(super) struct Edges {
-    references: BTreeSet<ObjectId>,
-    /// Of each derivation whose checks the object has passed.
-    inputs: BTreeMap<DerivationHash, BTreeMap<DerivationHash, ObjectId>>,
-    latest: Vec<DerivationHash>,
-    /// Of its last build, if it has passed no checks.
-    unchecked_inputs: BTreeSet<ObjectId>,
-}
 
 /// The objects found so far, and those of them whose references have yet to be followed.
 #[derive(Default)]
@@ -41,7 +33,7 @@ impl Walk {
     }
 }
 
-impl Store {
+impl Collector<'_> {
     /// Notes that an object was asked for as this derivation's output, whose inputs are then the
     /// ones to keep. It matters when a recipe goes back to an earlier toolchain.
     pub fn note_wanted(&self, id: &ObjectId, drv: DerivationHash) -> Result<()> {
@@ -49,16 +41,16 @@ impl Store {
             return Ok(());
         }
         // Written again, since a colleague may not set the file's time.
-        let file = self.layout.realisations(id).join(drv.to_string());
+        let file = self.store.layout.realisations(id).join(drv.to_string());
         match disk::if_present(std::fs::read(&file)).doing("read", &file)? {
-            Some(bytes) => self.write_file(&file, &bytes),
+            Some(bytes) => self.store.write_file(&file, &bytes),
             None => Ok(()),
         }
     }
 
     /// Several where the file system's clock cannot tell them apart.
     fn latest_realisations(&self, id: &ObjectId) -> Result<Vec<DerivationHash>> {
-        let folder = self.layout.realisations(id);
+        let folder = self.store.layout.realisations(id);
         let names = disk::names_in(&folder)?;
         let all: Vec<DerivationHash> = names.iter().flat_map(|name| name.parse()).collect();
         if all.len() < 2 {
@@ -141,11 +133,12 @@ impl Survey<'_> {
             ..Edges::default()
         };
         if !self.build_inputs {
-            let checked = store.realisations(id)?.into_iter();
+            let checked = store.records().realisations(id)?.into_iter();
             edges.inputs = checked.map(|(drv, made)| (drv, made.inputs)).collect();
-            edges.latest = store.latest_realisations(id)?;
+            edges.latest = store.collector().latest_realisations(id)?;
             if edges.latest.is_empty() {
                 let last = store
+                    .records()
                     .provenance(id)?
                     .into_values()
                     .max_by_key(|it| it.finished);

@@ -6,13 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::litter::is_hex;
+use super::is_hex;
 use super::{DAY, Policy};
+use crate::Collector;
 use crate::fs::clock::is_older;
 use crate::fs::lock::{self, Access, Outcome};
-use crate::{
-    BuildKey, Claim, DerivationHash, Error, IoContext, ObjectId, Result, SlurmJob, Store, disk,
-};
+use crate::{BuildKey, Claim, DerivationHash, Error, IoContext, ObjectId, Result, SlurmJob, disk};
 
 /// How long a shell's lease lasts for a collector that cannot see the shell.
 const UNSEEN_SHELL: Duration = DAY.saturating_mul(30);
@@ -54,6 +53,13 @@ pub struct Root {
 }
 
 impl Root {
+    pub fn owner_name(&self) -> Option<String> {
+        let user = nix::unistd::User::from_uid(self.owner?.into())
+            .ok()
+            .flatten();
+        Some(user.map_or(self.owner?.to_string(), |user| user.name))
+    }
+
     pub(super) fn new(kind: RootKind, name: String, objects: BTreeSet<ObjectId>) -> Self {
         Self {
             kind,
@@ -109,10 +115,10 @@ fn listed_objects(file: &Path) -> Result<BTreeSet<ObjectId>> {
         .collect())
 }
 
-impl Store {
+impl Collector<'_> {
     /// The leases' jobs that are over. Slurm may be slow, so it is asked before any lock is taken.
     pub(super) fn ended_jobs(&self, policy: &Policy<'_>) -> Result<BTreeSet<SlurmJob>> {
-        let leases = named_files(&self.layout.leases())?.into_iter();
+        let leases = named_files(&self.store.layout.leases())?.into_iter();
         let jobs = leases.filter_map(|(file, _)| match Claim::read(&file)? {
             Claim::Job(job) => Some(job),
             _ => None,
@@ -138,8 +144,8 @@ impl Store {
     fn claim_roots(&self, now: u64, ended_jobs: &BTreeSet<SlurmJob>) -> Result<Vec<Root>> {
         let mut found = Vec::new();
         for (folder, kind) in [
-            (self.layout.claims(), RootKind::Pin),
-            (self.layout.leases(), RootKind::Lease),
+            (self.store.layout.claims(), RootKind::Pin),
+            (self.store.layout.leases(), RootKind::Lease),
         ] {
             for (file, id) in named_files(&folder)? {
                 let mut root =
@@ -173,7 +179,7 @@ impl Store {
                     _ => {}
                 }
                 let name = file.file_name().unwrap_or_default();
-                root.ended |= self.layout.dropped_leases().join(name).exists();
+                root.ended |= self.store.layout.dropped_leases().join(name).exists();
                 found.push(root);
             }
         }
@@ -182,13 +188,13 @@ impl Store {
 
     fn running_roots(&self) -> Result<Vec<Root>> {
         let mut found = Vec::new();
-        let mut names = disk::names_in(&self.layout.process_roots())?;
+        let mut names = disk::names_in(&self.store.layout.process_roots())?;
         names.retain(|name| {
             name.rsplit_once('-')
                 .is_some_and(|(_, random)| is_hex(random, 16))
         });
         for name in names {
-            let path = self.layout.process_roots().join(&name);
+            let path = self.store.layout.process_roots().join(&name);
             let Some(file) = disk::if_present(File::open(&path)).doing("read", &path)? else {
                 continue;
             };
@@ -204,13 +210,18 @@ impl Store {
 
     fn unfinished_roots(&self, policy: &Policy<'_>, now: u64) -> Result<Vec<Root>> {
         let (mut found, owned) = (Vec::new(), self.owned_work(now));
-        for name in disk::names_in(&self.layout.unfinished())? {
+        for name in disk::names_in(&self.store.layout.unfinished())? {
             let Ok(key) = name.parse::<BuildKey>() else {
                 continue;
             };
-            let file = self.layout.unfinished().join(&name);
+            let file = self.store.layout.unfinished().join(&name);
             let is_running = owned.contains(&key)
-                || self.take_lock(&name, Access::Shared, false)?.1 == Outcome::Busy;
+                || self
+                    .store
+                    .locks()
+                    .take_lock(&name, Access::Shared, false)?
+                    .1
+                    == Outcome::Busy;
             found.push(Root {
                 ended: !is_running && policy.is_stale(&file, now),
                 ..Root::in_file(RootKind::Build, name, listed_objects(&file)?, file)
@@ -232,9 +243,9 @@ impl Store {
             .try_for_each(|it| disk::remove_tree(it))?;
         match (disk::remove_tree(file), file.file_name()) {
             // Only its owner may remove a file from the folder that all can write.
-            (Err(_), Some(name)) if file.starts_with(self.layout.leases()) => {
-                self.write_file(&self.layout.dropped_leases().join(name), b"")
-            }
+            (Err(_), Some(name)) if file.starts_with(self.store.layout.leases()) => self
+                .store
+                .write_file(&self.store.layout.dropped_leases().join(name), b""),
             (removed, _) => removed,
         }
     }

@@ -4,11 +4,23 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use super::reach::Edges;
-use super::sizes::Files;
+use super::files::Files;
 use super::{Policy, Root, RootKind};
+use crate::Collector;
+use crate::DerivationHash;
 use crate::cache::Prefix;
 use crate::{Generation, ObjectId, Result, SlurmJob, Store, StoreName, now};
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub(super) struct Edges {
+    pub references: BTreeSet<ObjectId>,
+    /// Of each derivation whose checks the object has passed.
+    pub inputs: BTreeMap<DerivationHash, BTreeMap<DerivationHash, ObjectId>>,
+    pub latest: Vec<DerivationHash>,
+    /// Of its last build, if it has passed no checks.
+    pub unchecked_inputs: BTreeSet<ObjectId>,
+}
 
 pub struct Survey<'a> {
     pub(super) store: &'a Store,
@@ -38,10 +50,10 @@ pub(super) fn generation_name(profile: &StoreName, number: u32) -> String {
     format!("{profile}/{number}")
 }
 
-impl Store {
+impl<'a> Collector<'a> {
     /// Finds the roots. Writes nothing and takes no lock.
-    pub fn survey(&self, policy: &Policy<'_>) -> Result<Survey<'_>> {
-        self.survey_at(policy, self.now_unseen(), &self.ended_jobs(policy)?)
+    pub fn survey(&self, policy: &Policy<'_>) -> Result<Survey<'a>> {
+        self.survey_at(policy, self.store.now_unseen(), &self.ended_jobs(policy)?)
     }
 
     pub(super) fn survey_at(
@@ -49,19 +61,19 @@ impl Store {
         policy: &Policy<'_>,
         stores_time: u64,
         ended_jobs: &BTreeSet<SlurmJob>,
-    ) -> Result<Survey<'_>> {
+    ) -> Result<Survey<'a>> {
         // Either clock may be the wrong one, and the slower ends nothing early.
         let now = stores_time.min(now());
         // First, so that an object which appears meanwhile is not taken for dead.
-        let objects = self.objects()?;
+        let objects = self.store.objects()?;
         let mut borrowed = objects.clone();
-        borrowed.retain(|id| self.is_borrowed(id));
+        borrowed.retain(|id| self.store.is_borrowed(id));
         let filed = self.filed_roots(policy, now, ended_jobs)?.into_iter();
         let (ended, mut roots): (Vec<Root>, Vec<Root>) = filed.partition(|root| root.ended);
         let (running, uninspected) = self.process_roots(&objects)?;
         roots.extend(running);
         let mut profiles = Vec::new();
-        for profile in self.profiles()? {
+        for profile in self.store.profiles()? {
             let name = profile.name().clone();
             if let Some(staged) = profile.staged_objects()? {
                 roots.push(Root::new(
@@ -82,7 +94,7 @@ impl Store {
         }
         roots.sort_by_key(|root| root.kind);
         Ok(Survey {
-            store: self,
+            store: self.store,
             now,
             borrowed,
             objects,
@@ -115,6 +127,17 @@ fn generation_root(profile: &StoreName, generation: &Generation) -> Root {
 impl Survey<'_> {
     pub fn roots(&self) -> &[Root] {
         &self.roots
+    }
+
+    pub fn root(&self, id: &str) -> Result<&Root> {
+        let found = self
+            .roots
+            .iter()
+            .find(|root| root.id().as_deref() == Some(id));
+        found.ok_or_else(|| crate::Error::NotThere {
+            problem: format!("there is no root {id}"),
+            hint: "`rstore roots` lists their IDs".to_owned(),
+        })
     }
 
     /// Each root that keeps an object, with the chain of objects from that root to it.

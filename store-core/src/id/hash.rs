@@ -6,7 +6,8 @@ use std::str::FromStr;
 use data_encoding::BASE32_DNSSEC;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, cbor};
+use super::Malformed;
+use crate::cbor;
 
 /// Characters in a printed identity: 160 bits in base 32.
 pub(crate) const HASH_LENGTH: usize = 32;
@@ -35,12 +36,12 @@ macro_rules! identity {
         }
 
         impl FromStr for $name {
-            type Err = Error;
+            type Err = Malformed;
 
-            fn from_str(text: &str) -> Result<Self, Error> {
+            fn from_str(text: &str) -> Result<Self, Malformed> {
                 let bytes = BASE32_DNSSEC.decode(text.as_bytes()).ok();
                 let bytes = bytes.and_then(|bytes| bytes.try_into().ok());
-                bytes.map(Self).ok_or_else(|| Error::Invalid {
+                bytes.map(Self).ok_or_else(|| Malformed {
                     what: $what,
                     text: text.to_owned(),
                     rule: "a hash is 32 characters from 0-9 and a-v",
@@ -49,9 +50,9 @@ macro_rules! identity {
         }
 
         impl TryFrom<String> for $name {
-            type Error = Error;
+            type Error = Malformed;
 
-            fn try_from(text: String) -> Result<Self, Error> {
+            fn try_from(text: String) -> Result<Self, Malformed> {
                 text.parse()
             }
         }

@@ -10,8 +10,16 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::object::relocate::{LOGICAL_STORE, PLACEHOLDER};
-use crate::{ContentHash, Error};
+use super::Malformed;
+use crate::ContentHash;
+
+/// Where every build sees the store. A real store directory is never longer.
+pub const LOGICAL_STORE: &str = "/rstore_logical_store_directory_padded_to_be_as_long_as_the_longest_real_store_directory_can_get";
+const _: () = assert!(LOGICAL_STORE.len() == 96);
+
+/// Stands for an output's own hash until its content is known.
+pub(crate) const PLACEHOLDER: &str = "rstoreplaceholderforitshash00000";
+const _: () = assert!(PLACEHOLDER.len() == crate::id::hash::HASH_LENGTH);
 
 /// The name of an object, a derivation or a profile. Safe in a path and in a shell line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -47,14 +55,14 @@ impl StoreName {
 }
 
 impl FromStr for StoreName {
-    type Err = Error;
+    type Err = Malformed;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, Malformed> {
         let fits = (1..=Self::MAX_LENGTH).contains(&text.len());
         if fits && !text.starts_with(['.', '-']) && text.chars().all(Self::allows) {
             return Ok(Self(text.to_owned()));
         }
-        Err(Error::Invalid {
+        Err(Malformed {
             what: "name",
             text: text.to_owned(),
             rule: "use 1 to 128 letters, digits and `+-._`, not starting with `.` or `-`",
@@ -84,13 +92,13 @@ impl ObjectId {
 }
 
 impl FromStr for ObjectId {
-    type Err = Error;
+    type Err = Malformed;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, Malformed> {
         let (hash, name) = text.split_once('-').unwrap_or_default();
         match (hash.parse(), name.parse()) {
             (Ok(hash), Ok(name)) => Ok(Self { hash, name }),
-            _ => Err(Error::Invalid {
+            _ => Err(Malformed {
                 what: "store object",
                 text: text.to_owned(),
                 rule: "an object is named HASH-NAME, as `rstore build` prints it",
@@ -108,9 +116,9 @@ impl fmt::Display for ObjectId {
 macro_rules! serialised_as_text {
     ($($name:ident),*) => {$(
         impl TryFrom<String> for $name {
-            type Error = Error;
+            type Error = Malformed;
 
-            fn try_from(text: String) -> Result<Self, Error> {
+            fn try_from(text: String) -> Result<Self, Malformed> {
                 text.parse()
             }
         }
@@ -160,7 +168,7 @@ impl TreePath {
     /// Leaves room for the store's own path within the kernel's 4,096 bytes.
     const MAX_LENGTH: usize = 3500;
 
-    pub fn new(path: impl Into<PathBuf>) -> Result<Self, Error> {
+    pub fn new(path: impl Into<PathBuf>) -> Result<Self, Malformed> {
         let path: PathBuf = path.into();
         let bytes = path.as_os_str().as_bytes();
         let is_name = |part: &[u8]| {
@@ -170,7 +178,7 @@ impl TreePath {
         if valid || bytes.is_empty() {
             return Ok(Self(path));
         }
-        Err(Error::Invalid {
+        Err(Malformed {
             what: "path in an object",
             text: path.display().to_string(),
             rule: "such a path is relative, has no `.` or `..`, and is at most 3,500 bytes long",
@@ -202,9 +210,9 @@ impl TreePath {
 }
 
 impl TryFrom<ByteBuf> for TreePath {
-    type Error = Error;
+    type Error = Malformed;
 
-    fn try_from(bytes: ByteBuf) -> Result<Self, Error> {
+    fn try_from(bytes: ByteBuf) -> Result<Self, Malformed> {
         Self::new(OsString::from_vec(bytes.into_vec()))
     }
 }

@@ -96,10 +96,11 @@ impl Image {
                 rule: "each target needs a name of its own, other than `store`",
             });
         }
-        tops.iter().try_for_each(|id| store.hold_usable(id))?;
+        tops.iter()
+            .try_for_each(|id| store.roots().hold_usable(id))?;
         let member = |id: ObjectId| {
-            store.require_sound(&id)?;
-            store.require_no_key(&id, None)?;
+            store.verifier().require_sound(&id)?;
+            store.publisher().require_no_key(&id, None)?;
             Ok(Member {
                 manifest: store.manifest(&id)?,
                 path: store.path(&id),

@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 use data_encoding::HEXLOWER;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use oci_spec::image::{
+    ANNOTATION_REF_NAME, Arch, Descriptor, ImageIndex, ImageManifest, MediaType, Os, Platform,
+    Sha256Digest,
+};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Entry, FOLDER_MODE, Image};
 use crate::{Error, IoContext, Result, disk};
 
-const TAG: &str = "org.opencontainers.image.ref.name";
-const MEDIA: &str = "application/vnd.oci.image";
 const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const MAX_NESTING: usize = 8;
 
@@ -32,31 +34,34 @@ impl<W: Write> Write for Hashing<W> {
     }
 }
 
-fn digest(hash: Sha256) -> String {
-    format!("sha256:{}", HEXLOWER.encode(&hash.finalize()))
+fn digest(hash: Sha256) -> Sha256Digest {
+    let hex = HEXLOWER.encode(&hash.finalize());
+    hex.parse().expect("it is a SHA-256")
+}
+
+fn tag_of(image: &Descriptor) -> Option<&str> {
+    Some(image.annotations().as_ref()?.get(ANNOTATION_REF_NAME)?)
 }
 
 struct OciLayout<'a>(&'a Path);
 
 impl OciLayout<'_> {
-    fn blob(&self, descriptor: &Value) -> io::Result<PathBuf> {
-        let digest = descriptor["digest"].as_str().unwrap_or_default();
-        let hex = digest.strip_prefix("sha256:");
-        let hex = hex.filter(|hex| HEXLOWER.decode(hex.as_bytes()).is_ok());
-        let hex = hex.ok_or(io::Error::other(format!("{digest:?} is not a SHA-256")))?;
-        Ok(self.0.join("blobs/sha256").join(hex))
+    fn blob(&self, descriptor: &Descriptor) -> PathBuf {
+        let digest = descriptor.digest();
+        self.0
+            .join(format!("blobs/{}/{}", digest.algorithm(), digest.digest()))
     }
 
-    fn read(&self, descriptor: &Value) -> io::Result<Value> {
-        Ok(serde_json::from_slice(&fs::read(self.blob(descriptor)?)?)?)
+    fn read(&self, descriptor: &Descriptor) -> io::Result<Value> {
+        Ok(serde_json::from_slice(&fs::read(self.blob(descriptor))?)?)
     }
 
     /// Returns the new blob's descriptor.
     fn add(
         &self,
-        kind: &str,
+        kind: MediaType,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> io::Result<Value> {
+    ) -> io::Result<Descriptor> {
         let partial = self.0.join("partial");
         let file = disk::create_file(&partial, 0o644)?;
         let mut output = Hashing(BufWriter::new(&file), Sha256::new());
@@ -64,24 +69,23 @@ impl OciLayout<'_> {
         output.flush()?;
         file.sync_all()?;
         let size = file.metadata()?.len();
-        let descriptor = json!({"mediaType": kind, "digest": digest(output.1), "size": size});
-        fs::rename(partial, self.blob(&descriptor)?)?;
+        let descriptor = Descriptor::new(kind, size, digest(output.1));
+        fs::rename(partial, self.blob(&descriptor))?;
         Ok(descriptor)
     }
 
-    fn add_json(&self, kind: &str, value: &Value) -> io::Result<Value> {
-        self.add(&format!("{MEDIA}.{kind}.v1+json"), |output| {
-            Ok(serde_json::to_writer(output, value)?)
-        })
+    fn add_json(&self, kind: MediaType, value: &Value) -> io::Result<Descriptor> {
+        self.add(kind, |output| Ok(serde_json::to_writer(output, value)?))
     }
 
     /// The manifest of its x86-64 image that has this tag.
-    fn manifest(&self, mut tag: Option<&str>) -> io::Result<Value> {
+    fn manifest(&self, mut tag: Option<&str>) -> io::Result<ImageManifest> {
         let mut found = serde_json::from_slice(&fs::read(self.0.join("index.json"))?)?;
         for _ in 0..MAX_NESTING {
-            found = self.read(choose(&found, tag.take())?)?;
+            let index: ImageIndex = serde_json::from_value(found)?;
+            found = self.read(choose(index.manifests(), tag.take())?)?;
             if !found["manifests"].is_array() {
-                return Ok(found);
+                return Ok(serde_json::from_value(found)?);
             }
         }
         Err(io::Error::other(format!(
@@ -91,30 +95,23 @@ impl OciLayout<'_> {
 }
 
 /// Of an image's variants, the first that every x86-64 node can run, or else the first.
-fn choose<'a>(index: &'a Value, tag: Option<&str>) -> io::Result<&'a Value> {
-    let allows = |image: &Value, key: &str, wanted: &str| {
-        image["platform"][key].is_null() || image["platform"][key] == wanted
-    };
-    let tagged =
-        list(&index["manifests"]).filter(|it| tag.is_none_or(|tag| it["annotations"][TAG] == tag));
-    let fitting: Vec<&Value> = tagged
-        .filter(|it| allows(it, "architecture", "amd64") && allows(it, "os", "linux"))
-        .collect();
+fn choose<'a>(images: &'a [Descriptor], tag: Option<&str>) -> io::Result<&'a Descriptor> {
+    let fits = |it: &Platform| *it.architecture() == Arch::Amd64 && *it.os() == Os::Linux;
+    let tagged = images
+        .iter()
+        .filter(|it| tag.is_none() || tag_of(it) == tag);
+    let fitting = Vec::from_iter(tagged.filter(|it| it.platform().iter().all(fits)));
     let first = fitting
         .first()
         .ok_or(io::Error::other("it has no such image for x86-64"))?;
-    if fitting
-        .iter()
-        .any(|it| it["annotations"][TAG] != first["annotations"][TAG])
-    {
+    if fitting.iter().any(|it| tag_of(it) != tag_of(first)) {
         return Err(io::Error::other(
             "it has several images; name one, as DIR:TAG",
         ));
     }
-    Ok(fitting
-        .iter()
-        .find(|it| allows(it, "variant", "v1"))
-        .unwrap_or(first))
+    let is_plain = |it: &Platform| it.variant().iter().all(|variant| variant == "v1");
+    let plain = fitting.iter().find(|it| it.platform().iter().all(is_plain));
+    Ok(plain.unwrap_or(first))
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
@@ -138,7 +135,8 @@ impl Image {
         let base = OciLayout(base);
         let read_base = || {
             let manifest = base.manifest(tag)?;
-            let config = base.read(&manifest["config"])?;
+            // Not as the specification's type, which would drop what Docker adds to it.
+            let config = base.read(manifest.config())?;
             let is_section = |part: &Value| part.is_object() || part.is_null();
             match config["rootfs"].is_object() && is_section(&config["config"]) {
                 true => Ok((manifest, config)),
@@ -159,40 +157,44 @@ impl Image {
         &self,
         new: &OciLayout<'_>,
         base: &OciLayout<'_>,
-        manifest: &Value,
+        manifest: &ImageManifest,
         mut config: Value,
     ) -> io::Result<()> {
         fs::create_dir_all(new.0.join("blobs/sha256"))?;
-        for layer in list(&manifest["layers"]) {
-            let mut input = fs::File::open(base.blob(layer)?)?;
-            let copy = new.add("", |output| io::copy(&mut input, output).map(drop))?;
-            if copy["digest"] != layer["digest"] {
-                let digest = &layer["digest"];
+        for layer in manifest.layers() {
+            let mut input = fs::File::open(base.blob(layer))?;
+            let copy = new.add(MediaType::ImageLayer, |output| {
+                io::copy(&mut input, output).map(drop)
+            })?;
+            if copy.digest() != layer.digest() {
+                let digest = layer.digest();
                 return Err(io::Error::other(format!("the base's {digest} is damaged")));
             }
         }
         let mut plain = Sha256::new();
-        let layer = new.add(&format!("{MEDIA}.layer.v1.tar+gzip"), |output| {
+        let layer = new.add(MediaType::ImageLayerGzip, |output| {
             let gzip = GzEncoder::new(output, Compression::new(3));
             let Hashing(gzip, hash) = self.write_tar(Hashing(gzip, Sha256::new()))?;
             plain = hash;
             gzip.finish().map(drop)
         })?;
-        config["rootfs"]["diff_ids"] =
-            extended(&config["rootfs"]["diff_ids"], digest(plain).into());
+        config["rootfs"]["diff_ids"] = extended(
+            &config["rootfs"]["diff_ids"],
+            json!(oci_spec::image::Digest::from(digest(plain))),
+        );
         if config["history"].is_array() {
             config["history"] =
                 extended(&config["history"], json!({"created_by": "rstore export"}));
         }
         config["config"]["Env"] = self.with_path(&config["config"]["Env"]);
-        let manifest = json!({
-            "schemaVersion": 2,
-            "mediaType": format!("{MEDIA}.manifest.v1+json"),
-            "config": new.add_json("config", &config)?,
-            "layers": extended(&manifest["layers"], layer),
-        });
-        let mut image = new.add_json("manifest", &manifest)?;
-        image["annotations"] = json!({TAG: "latest"});
+        let mut extended = manifest.clone();
+        extended
+            .set_media_type(Some(MediaType::ImageManifest))
+            .set_annotations(None);
+        extended.set_config(new.add_json(MediaType::ImageConfig, &config)?);
+        extended.layers_mut().push(layer);
+        let mut image = new.add_json(MediaType::ImageManifest, &json!(extended))?;
+        image.set_annotations(Some([(ANNOTATION_REF_NAME.into(), "latest".into())].into()));
         let index = json!({"schemaVersion": 2, "manifests": [image]});
         let version = json!({"imageLayoutVersion": "1.0.0"});
         for (name, value) in [("index.json", index), ("oci-layout", version)] {
@@ -251,10 +253,13 @@ fn a_base_may_have_variants() {
             let parts: Vec<&str> = name.split('/').collect();
             let platform =
                 json!({"os": parts[0], "architecture": parts[1], "variant": parts.get(2)});
-            json!({"digest": name, "platform": platform})
+            let mut image = Descriptor::new(MediaType::ImageManifest, 0, digest(Sha256::new()));
+            image.set_platform(serde_json::from_value(platform).unwrap());
+            image
         };
-        let index = json!({"manifests": platforms.iter().map(image).collect::<Value>()});
-        choose(&index, None).ok().map(|it| it["digest"].clone())
+        let images = Vec::from_iter(platforms.iter().map(image));
+        let best = choose(&images, None).ok()?;
+        Some(platforms[images.iter().position(|it| it == best)?].to_owned())
     };
     for (platforms, best) in [
         (["linux/arm64", "linux/amd64/v1", "linux/amd64/v2"], 1),

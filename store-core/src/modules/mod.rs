@@ -221,7 +221,7 @@ impl<'a> Modules<'a> {
         change: impl Fn(&mut Self) -> Result<Option<PathBuf>>,
     ) -> Result<Changed> {
         // Several profiles may write one `.modulerc`.
-        let _alone = store.lock("modules", || ())?;
+        let _alone = store.locks().lock("modules", || ())?;
         let mut touched = BTreeSet::new();
         until_swapped(|| {
             let mut modules = Self::read(store, profile)?;
@@ -308,7 +308,7 @@ impl<'a> Modules<'a> {
         // Last, so that no module is ever without its generation.
         for number in version.held {
             let object = self.profile.generation(number)?.object;
-            self.store.unclaim(&object, &self.claim(name))?;
+            self.store.roots().unclaim(&object, &self.claim(name))?;
         }
         Ok(())
     }
@@ -404,7 +404,7 @@ impl<'a> Modules<'a> {
         // First, so that no module is ever without its generation.
         for (name, version) in &self.remembered.versions {
             let object = self.profile.generation(version.generation)?.object;
-            self.store.claim(&object, &self.claim(name))?;
+            self.store.roots().claim(&object, &self.claim(name))?;
         }
         for (path, text) in files {
             disk::write_atomically(&path, text.as_bytes())?;

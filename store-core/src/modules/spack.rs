@@ -12,7 +12,7 @@ use crate::{Generation, Member, Result, Store};
 pub fn spack_packages(store: &Store, generation: &Generation) -> Result<String> {
     let mut specs = Vec::new();
     for id in store.closure([&generation.object])? {
-        let made = store.realisations(&id)?.into_values();
+        let made = store.records().realisations(&id)?.into_values();
         specs.extend(made.filter_map(|mut made| made.meta.remove("spack")));
     }
     Ok(render(

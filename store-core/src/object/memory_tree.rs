@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use crate::Publisher;
 use crate::object::manifest::{File, Node};
 use crate::object::relocate::Form;
 use crate::secrets;
-use crate::{Error, Manifest, ObjectId, Result, Store, StoreName, TreePath, disk};
+use crate::{Error, Manifest, ObjectId, Result, StoreName, TreePath, disk};
 
 #[derive(Clone, Debug)]
 pub struct MemoryTree {
@@ -95,7 +96,7 @@ impl MemoryTree {
     }
 }
 
-impl Store {
+impl Publisher<'_> {
     pub fn add_tree(&self, tree: &MemoryTree) -> Result<ObjectId> {
         tree.manifest.validate().map_err(|_| Error::Unstorable {
             path: tree.manifest.name.as_str().into(),

@@ -6,6 +6,7 @@ pub(crate) mod index;
 pub(crate) mod manifest;
 pub(crate) mod memory_tree;
 pub(crate) mod publish;
+pub(crate) mod record;
 pub(crate) mod relocate;
 pub(crate) mod scan;
 pub(crate) mod seal;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
@@ -14,13 +14,11 @@ use crate::object::index;
 use crate::object::manifest::{File, Keyed, Node};
 use crate::object::relocate::{Form, Relocated};
 use crate::object::skeleton;
+use crate::object::skeleton::FILE_TIME;
 use crate::object::verify;
 use crate::{
     ContentHash, Error, IoContext, Manifest, ObjectId, ObjectRecord, Result, Store, TreePath, disk,
 };
-
-/// Every file's time. Not zero, which some tools take for "missing".
-pub(crate) const FILE_TIME: Duration = Duration::from_secs(1);
 
 /// Up to this many entries are flushed one by one, so as not to wait for other builds' data.
 const FEW_ENTRIES: usize = 64;
@@ -31,7 +29,40 @@ const FLUSH_AHEAD: u64 = 4 << 20;
 /// Opens each file of a manifest. What it gives is not trusted.
 type Contents<'a> = &'a (dyn Fn(&TreePath, &File) -> io::Result<Box<dyn Content + 'a>> + Sync);
 
+/// Puts trees into the store.
+#[derive(Clone, Copy)]
+pub struct Publisher<'a> {
+    pub(crate) store: &'a Store,
+}
+
 impl Store {
+    pub fn publisher(&self) -> Publisher<'_> {
+        Publisher { store: self }
+    }
+}
+
+impl Publisher<'_> {
+    /// Adds a user's file or tree, by default under its own name.
+    pub fn add_path(&self, path: &Path, name: Option<crate::StoreName>) -> Result<ObjectId> {
+        let wrong = |problem: String, hint: &str| Error::NotThere {
+            problem,
+            hint: hint.to_owned(),
+        };
+        let tree = path
+            .canonicalize()
+            .doing("read", path)
+            .map_err(|error| wrong(error.to_string(), "check the path"))?;
+        if self.store.layout.root().starts_with(&tree) {
+            return Err(wrong(
+                format!("{} holds the store itself", tree.display()),
+                "add a folder beside the store",
+            ));
+        }
+        let own = path.file_name().or(tree.file_name()).unwrap_or_default();
+        let name = name.unwrap_or_else(|| crate::StoreName::lossy(&own.to_string_lossy()));
+        self.add(&Manifest::of_tree(&tree, name)?, &tree)
+    }
+
     /// Copies in the tree that `manifest` lists. Nothing in the store shares an inode with it.
     ///
     /// A damaged copy of the object that is already there is replaced.
@@ -57,15 +88,17 @@ impl Store {
             hash: ContentHash::of_encoded(&encoded),
             name: manifest.name.clone(),
         };
-        let present = self.hold(&id)?;
-        if present && self.verify(&id)?.is_empty() {
+        let present = self.store.roots().hold(&id)?;
+        if present && self.store.verifier().verify(&id)?.is_empty() {
             // Whoever put it there may have been killed just afterwards.
-            disk::flush(&self.layout.objects())?;
-            self.index_object(&id, &manifest.by_sharing_key(id.hash))?;
+            disk::flush(&self.store.layout.objects())?;
+            self.store
+                .index()
+                .index_object(&id, &manifest.by_sharing_key(id.hash))?;
             return Ok(id);
         }
         // A link to what the upstream has collected is not present, and still in the way.
-        let replace = present || self.is_borrowed(&id);
+        let replace = present || self.store.is_borrowed(&id);
         self.write_object(manifest, encoded, like, replace, contents)
     }
 
@@ -81,23 +114,28 @@ impl Store {
         let record = ObjectRecord::of_encoded(manifest, &encoded);
         let id = record.id.clone();
         for reference in &manifest.references {
-            if !self.hold(reference)? {
+            if !self.store.roots().hold(reference)? {
                 return Err(Error::Missing(reference.clone()));
             }
         }
         // These come first, so that no object is ever without them.
-        self.write_file(&self.layout.manifest(&id), &encoded)?;
+        self.store
+            .write_file(&self.store.layout.manifest(&id), &encoded)?;
         drop(encoded);
-        self.record_object(&record)?;
+        self.store.records().record_object(&record)?;
         let files = manifest.by_sharing_key(id.hash);
-        self.place_tree(manifest, &self.layout.object(&id), replace, |stage| {
-            skeleton::create(manifest, stage, like.map(|id| self.path(id)).as_deref())?;
+        self.place_tree(manifest, &self.store.layout.object(&id), replace, |stage| {
+            skeleton::create(
+                manifest,
+                stage,
+                like.map(|id| self.store.path(id)).as_deref(),
+            )?;
             self.write_files(&id, &files, stage, contents)
         })?;
         if replace {
-            self.discard(&self.layout.twin(&id))?;
+            self.discard(&self.store.layout.twin(&id))?;
         }
-        self.index_object(&id, &files)?;
+        self.store.index().index_object(&id, &files)?;
         Ok(id)
     }
 
@@ -110,9 +148,9 @@ impl Store {
         fill: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<()> {
         let folder = destination.parent().unwrap_or(destination);
-        self.create_folder(folder)?;
+        self.store.create_folder(folder)?;
         // In the same folder: moving a read-only directory to another needs write access to it.
-        let stage = self.temporary_in(folder)?;
+        let stage = self.store.roots().temporary_in(folder)?;
         let placed = (|| {
             fill(&stage)?;
             self.finish_tree(manifest, &stage)?;
@@ -141,7 +179,10 @@ impl Store {
 
     /// Removes a published tree, which no reader then finds half gone.
     pub(crate) fn discard(&self, path: &Path) -> Result<()> {
-        let aside = self.temporary_in(path.parent().unwrap_or(path))?;
+        let aside = self
+            .store
+            .roots()
+            .temporary_in(path.parent().unwrap_or(path))?;
         disk::if_present(fs::rename(path, &aside)).doing("remove", path)?;
         disk::remove_tree(&aside)
     }
@@ -156,7 +197,7 @@ impl Store {
         let mut alike: Vec<&[Keyed<'_>]> = files.chunk_by(|a, b| a.key == b.key).collect();
         // In the manifest's order, which is that of a folder on disk and of a cache's chunks.
         alike.par_sort_unstable_by_key(|group| group[0].position);
-        let on_disk = Form::on_disk(&self.layout.objects(), id.hash);
+        let on_disk = Form::on_disk(&self.store.layout.objects(), id.hash);
         let write_group = |(group, copies): (&&[Keyed<'_>], Vec<PathBuf>)| {
             let file = group[0].file;
             let is_sound = |copy: &PathBuf| verify::check_file(copy, file, &on_disk).is_none();
@@ -179,14 +220,17 @@ impl Store {
                         object: id.clone(),
                         path: path.as_path().to_owned(),
                     }),
-                    false => Err(error).doing("store", path.under(&self.path(id))),
+                    false => Err(error).doing("store", path.under(&self.store.path(id))),
                 })?;
                 original = Some(place);
             }
             Ok(())
         };
         alike.chunks(index::BATCH).try_for_each(|groups| {
-            let copies = self.find_files(groups.iter().map(|group| group[0].key))?;
+            let copies = self
+                .store
+                .index()
+                .find_files(groups.iter().map(|group| group[0].key))?;
             let groups = groups.par_iter().zip(copies).with_max_len(256);
             groups.try_for_each(write_group)
         })
@@ -194,7 +238,11 @@ impl Store {
 
     fn finish_tree(&self, manifest: &Manifest, stage: &Path) -> Result<()> {
         // Only its owner can make a folder writable, and a colleague must collect it.
-        let mode = if self.group.is_some() { 0o575 } else { 0o555 };
+        let mode = if self.store.group.is_some() {
+            0o575
+        } else {
+            0o555
+        };
         for path in manifest.folders() {
             let place = path.under(stage);
             skeleton::set_time(&place)?;

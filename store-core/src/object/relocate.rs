@@ -17,15 +17,8 @@ use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use serde::{Deserialize, Serialize};
 
 use crate::ContentHash;
+use crate::id::name::{LOGICAL_STORE, PLACEHOLDER};
 use crate::object::content::{Content, require};
-
-/// Where every build sees the store. A real store directory is never longer.
-pub const LOGICAL_STORE: &str = "/rstore_logical_store_directory_padded_to_be_as_long_as_the_longest_real_store_directory_can_get";
-const _: () = assert!(LOGICAL_STORE.len() == 96);
-
-/// Stands for an output's own hash until its content is known.
-pub(crate) const PLACEHOLDER: &str = "rstoreplaceholderforitshash00000";
-const _: () = assert!(PLACEHOLDER.len() == crate::id::hash::HASH_LENGTH);
 
 /// Offsets in a file's hashed form.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -10,9 +10,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use memchr::memmem::Finder;
 
 use crate::id::hash::{HASH_LENGTH, is_hash_character};
+use crate::id::name::{LOGICAL_STORE, PLACEHOLDER};
 use crate::object::content::{self, Content};
 use crate::object::manifest::File;
-use crate::object::relocate::{LOGICAL_STORE, PLACEHOLDER, Sites};
+use crate::object::relocate::Sites;
 use crate::secrets;
 use crate::{ObjectId, disk};
 

@@ -9,8 +9,9 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 use walkdir::{FileType, WalkDir};
 
+use crate::id::name::{LOGICAL_STORE, PLACEHOLDER};
 use crate::object::manifest::{MAX_ENTRIES, Node};
-use crate::object::relocate::{LOGICAL_STORE, PLACEHOLDER};
+
 use crate::object::scan::{self, Mentions, Scanner};
 use crate::{Error, IoContext, Manifest, ObjectId, Result, StoreName, TreePath};
 

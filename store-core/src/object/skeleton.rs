@@ -11,8 +11,11 @@ use nix::sys::time::TimeSpec;
 use rayon::prelude::*;
 
 use crate::object::manifest::Node;
-use crate::object::publish::FILE_TIME;
 use crate::{IoContext, Manifest, Result, TreePath};
+use std::time::Duration;
+
+/// Every file's time. Not zero, which some tools take for "missing".
+pub(crate) const FILE_TIME: Duration = Duration::from_secs(1);
 
 /// A symlink that the tree `like` has too becomes a hard link to it, which takes no inode or block.
 pub(crate) fn create(manifest: &Manifest, stage: &Path, like: Option<&Path>) -> Result<()> {

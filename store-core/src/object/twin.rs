@@ -4,30 +4,31 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use crate::Publisher;
 use crate::object::content;
 use crate::object::publish::{hard_link, write_checked};
 use crate::object::relocate::Form;
 use crate::object::skeleton;
 use crate::{Error, IoContext, Manifest, ObjectId, Result, Store};
 
-impl Store {
+impl Publisher<'_> {
     /// The tree to mount at an object's logical path.
     ///
     /// That is the object itself unless its files name the store. Then it is a twin, made on
     /// first use, that has those files in their logical form and hard links for the rest.
     pub fn logical_tree(&self, id: &ObjectId) -> Result<PathBuf> {
-        let lender = self.lender(id);
-        if !self.object_record(id)?.mentions_store {
-            return Ok(lender.as_ref().unwrap_or(self).path(id));
+        let lender = self.store.lender(id);
+        if !self.store.object_record(id)?.mentions_store {
+            return Ok(lender.as_ref().unwrap_or(self.store).path(id));
         }
         if let Some(lender) = lender {
             return self.twin_of_borrowed(id, &lender);
         }
-        let twin = self.layout.twin(id);
+        let twin = self.store.layout.twin(id);
         if !twin.exists() {
-            let _alone = self.lock(&format!("twin {id}"), || ())?;
+            let _alone = self.store.locks().lock(&format!("twin {id}"), || ())?;
             if !twin.exists() {
-                let manifest = self.manifest(id)?;
+                let manifest = self.store.manifest(id)?;
                 self.place_tree(&manifest, &twin, false, |stage| {
                     self.fill_twin(id, &manifest, stage)
                 })?;
@@ -41,14 +42,16 @@ impl Store {
         if lender.layout.twin(id).exists() {
             return Ok(lender.layout.twin(id));
         }
-        let mut twins = self.passing_twins.0.lock().expect("no holder panics");
+        let mut twins = self.store.passing_twins.0.lock().expect("no holder panics");
         if !twins.contains_key(id) {
             let (manifest, twin) = (
                 lender.manifest(id)?,
-                self.temporary_in(&self.layout.twins())?,
+                self.store
+                    .roots()
+                    .temporary_in(&self.store.layout.twins())?,
             );
             self.place_tree(&manifest, &twin, false, |stage| {
-                lender.fill_twin(id, &manifest, stage)
+                lender.publisher().fill_twin(id, &manifest, stage)
             })?;
             twins.insert(id.clone(), twin);
         }
@@ -56,9 +59,9 @@ impl Store {
     }
 
     fn fill_twin(&self, id: &ObjectId, manifest: &Manifest, stage: &Path) -> Result<()> {
-        let object = self.path(id);
+        let object = self.store.path(id);
         skeleton::create(manifest, stage, None)?;
-        let on_disk = Form::on_disk(&self.layout.objects(), id.hash);
+        let on_disk = Form::on_disk(&self.store.layout.objects(), id.hash);
         let logical = Form::logical(id.hash);
         let files: Vec<_> = manifest.files().collect();
         files.into_par_iter().try_for_each(|(path, file)| {

@@ -13,9 +13,9 @@ use rayon::prelude::*;
 
 use crate::object::content::{self, Content};
 use crate::object::manifest::{File, Node};
-use crate::object::publish::FILE_TIME;
 use crate::object::relocate::{Form, Relocated};
 use crate::object::seal;
+use crate::object::skeleton::FILE_TIME;
 use crate::{Error, Manifest, ObjectId, Result, Store, TreePath, disk};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +45,19 @@ impl fmt::Display for DamageKind {
     }
 }
 
+/// Compares objects with their manifests, and mends them.
+#[derive(Clone, Copy)]
+pub struct Verifier<'a> {
+    pub(crate) store: &'a Store,
+}
+
 impl Store {
+    pub fn verifier(&self) -> Verifier<'_> {
+        Verifier { store: self }
+    }
+}
+
+impl Verifier<'_> {
     /// Keeps damage from spreading to a cache or an image.
     pub(crate) fn require_sound(&self, id: &ObjectId) -> Result<()> {
         self.verify(id)?.pop().map_or(Ok(()), |damage| {
@@ -68,8 +80,8 @@ impl Store {
 
     /// A quicker look still: removing or adding a file changes its folder's time.
     pub fn seems_untouched(&self, id: &ObjectId) -> bool {
-        if let Some(lender) = self.lender(id) {
-            return lender.seems_untouched(id);
+        if let Some(lender) = self.store.lender(id) {
+            return lender.verifier().seems_untouched(id);
         }
         let is_as_sealed = |entry: Result<walkdir::DirEntry, walkdir::Error>| {
             let entry = entry.ok()?;
@@ -78,8 +90,8 @@ impl Store {
                     || entry.metadata().ok()?.modified().ok()? == UNIX_EPOCH + FILE_TIME,
             )
         };
-        let twin = Some(self.layout.twin(id)).filter(|twin| twin.exists());
-        let trees = [self.path(id)].into_iter().chain(twin);
+        let twin = Some(self.store.layout.twin(id)).filter(|twin| twin.exists());
+        let trees = [self.store.path(id)].into_iter().chain(twin);
         trees
             .flat_map(walkdir::WalkDir::new)
             .all(|entry| is_as_sealed(entry) == Some(true))
@@ -87,21 +99,21 @@ impl Store {
 
     fn inspect(&self, id: &ObjectId, rehash: bool) -> Result<Vec<Damage>> {
         let damage = |path: PathBuf, kind: DamageKind| Damage { path, kind };
-        if !self.contains(id) {
-            return Ok(vec![damage(self.path(id), DamageKind::Missing)]);
+        if !self.store.contains(id) {
+            return Ok(vec![damage(self.store.path(id), DamageKind::Missing)]);
         }
-        if let Some(lender) = self.lender(id) {
-            return lender.inspect(id, rehash);
+        if let Some(lender) = self.store.lender(id) {
+            return lender.verifier().inspect(id, rehash);
         }
-        let (manifest, record) = match self.manifest_and_record(id) {
+        let (manifest, record) = match self.store.manifest_and_record(id) {
             Err(Error::Damaged { path, reason }) => {
                 return Ok(vec![damage(path, DamageKind::Unreadable(reason))]);
             }
             other => other?,
         };
-        let on_disk = self.form_of(id);
-        let mut found = check_tree(&manifest, &self.path(id), &on_disk, |_| rehash)?;
-        let twin = self.layout.twin(id);
+        let on_disk = self.store.form_of(id);
+        let mut found = check_tree(&manifest, &self.store.path(id), &on_disk, |_| rehash)?;
+        let twin = self.store.layout.twin(id);
         if twin.exists() {
             // Its other files are the object's own inodes.
             let logical = Form::logical(id.hash);
@@ -109,8 +121,11 @@ impl Store {
                 rehash && file.mentions_store()
             })?);
         }
-        if self.object_record(id).ok() != Some(record) {
-            found.push(damage(self.layout.object_record(id), DamageKind::Changed));
+        if self.store.object_record(id).ok() != Some(record) {
+            found.push(damage(
+                self.store.layout.object_record(id),
+                DamageKind::Changed,
+            ));
         }
         Ok(found)
     }
@@ -126,6 +141,7 @@ impl Store {
         while let Some(id) = waiting.pop() {
             // A damaged record is reported below, and must not hide the other objects.
             let references = self
+                .store
                 .object_record(&id)
                 .map(|record| record.references)
                 .unwrap_or_default();
@@ -147,10 +163,10 @@ impl Store {
 
     /// As `verify_closure` of every object, except that one collected meanwhile is no damage.
     pub fn verify_all(&self) -> Result<(usize, BTreeMap<ObjectId, Vec<Damage>>)> {
-        let (count, mut damaged) = self.verify_closure(self.objects()?)?;
+        let (count, mut damaged) = self.verify_closure(self.store.objects()?)?;
         if !damaged.is_empty() {
-            let objects = self.objects()?;
-            let records = objects.iter().flat_map(|id| self.object_record(id));
+            let objects = self.store.objects()?;
+            let records = objects.iter().flat_map(|id| self.store.object_record(id));
             let needed: BTreeSet<ObjectId> = records.flat_map(|it| it.references).collect();
             damaged.retain(|id, _| objects.contains(id) || needed.contains(id));
             // Another process may have brought one back.
@@ -173,19 +189,21 @@ impl Store {
             }
             other => other.map(|()| None),
         };
-        for key in disk::names_in(&self.layout.build_records())?
+        for key in disk::names_in(&self.store.layout.build_records())?
             .iter()
             .flat_map(|name| name.parse())
         {
-            note(self.built(key).map(drop))?.map_or(Ok(()), |path| disk::remove_tree(&path))?;
+            note(self.store.records().built(key).map(drop))?
+                .map_or(Ok(()), |path| disk::remove_tree(&path))?;
         }
-        for id in self.objects()? {
-            while let Some(path) = note(self.realisations(&id).map(drop))? {
+        for id in self.store.objects()? {
+            while let Some(path) = note(self.store.records().realisations(&id).map(drop))? {
                 disk::remove_tree(&path)?;
             }
             // Not removed: that it is there says that the object needs checks.
-            while let Some(path) = note(self.provenance(&id).map(drop))? {
-                self.write_json(&path, &crate::Provenance::default())?;
+            while let Some(path) = note(self.store.records().provenance(&id).map(drop))? {
+                self.store
+                    .write_json(&path, &crate::Provenance::default())?;
             }
         }
         Ok(found)
@@ -194,13 +212,13 @@ impl Store {
     /// Makes an object again from its own sound files and from other objects' copies of the
     /// rest. False when some file's bytes are nowhere in the store.
     pub fn repair(&self, id: &ObjectId) -> Result<bool> {
-        let manifest = match self.manifest(id) {
+        let manifest = match self.store.manifest(id) {
             Err(Error::Damaged { .. } | Error::Missing(_)) => return Ok(false),
             other => other?,
         };
-        let on_disk = self.form_of(id);
-        let published = self.publish(&manifest, &|path, file| {
-            let place = path.under(&self.path(id));
+        let on_disk = self.store.form_of(id);
+        let published = self.store.publisher().publish(&manifest, &|path, file| {
+            let place = path.under(&self.store.path(id));
             // Asked first, so that no damaged file is copied only to be thrown away.
             let damage = check_file(&place, file, &on_disk);
             content::require(matches!(damage, None | Some(DamageKind::Mode)))?;

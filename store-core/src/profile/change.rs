@@ -28,7 +28,7 @@ impl<'a> std::ops::Deref for LockedProfile<'a> {
 impl Store {
     pub fn lock_profile(&self, name: StoreName) -> Result<LockedProfile<'_>> {
         Ok(LockedProfile {
-            _lock: self.lock(&format!("profile {name}"), || ())?,
+            _lock: self.locks().lock(&format!("profile {name}"), || ())?,
             profile: self.profile(name),
         })
     }
@@ -85,7 +85,7 @@ impl LockedProfile<'_> {
             other => other,
         };
         // A change that failed at its last step is finished, or each try would add a generation.
-        let no_collection = self.store.pause_collection()?;
+        let no_collection = self.store.roots().pause_collection()?;
         if let Some(last) = self.numbers()?.pop()
             && let Ok(last) = self.generation(last)
             && last.replaced.is_none()
@@ -97,7 +97,7 @@ impl LockedProfile<'_> {
         }
         drop(no_collection);
         let like = outgoing.as_ref().map(|outgoing| outgoing.object.clone());
-        let prefix = self.store.add_prefix(members, like)?;
+        let prefix = self.store.publisher().add_prefix(members, like)?;
         self.append(
             outgoing,
             prefix.object,
@@ -121,7 +121,7 @@ impl LockedProfile<'_> {
         let store = self.store;
         store.open_leases()?;
         // Until it is current, a collector could retire it.
-        let _no_collection = store.pause_collection()?;
+        let _no_collection = store.roots().pause_collection()?;
         let generation = Generation {
             created: store.now()?,
             parent: outgoing.as_ref().map(|outgoing| outgoing.number),
@@ -163,7 +163,7 @@ impl LockedProfile<'_> {
     }
 
     pub fn switch(&self, number: u32) -> Result<Generation> {
-        let _no_collection = self.store.pause_collection()?;
+        let _no_collection = self.store.roots().pause_collection()?;
         until_swapped(|| {
             let generation = self.generation(number)?;
             if generation.retired {
@@ -183,7 +183,7 @@ impl LockedProfile<'_> {
 
     /// Undoes the last install or switch that has not been undone.
     pub fn rollback(&self) -> Result<Generation> {
-        let _no_collection = self.store.pause_collection()?;
+        let _no_collection = self.store.roots().pause_collection()?;
         until_swapped(|| {
             let current = self.current()?;
             let Some(earlier) = self.way_back(&current)?.first().copied() else {

@@ -69,7 +69,7 @@ fn refuse_two_builds(store: &Store, members: &[Member]) -> Result<()> {
     for member in members {
         for id in store.closure([&member.object])? {
             // Sources and downloads have no inputs, and may share a name by chance.
-            let realisations = store.realisations(&id)?;
+            let realisations = store.records().realisations(&id)?;
             if realisations.values().all(|made| made.inputs.is_empty()) {
                 continue;
             }

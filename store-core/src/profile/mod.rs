@@ -12,10 +12,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::records::read_json;
+use crate::fs::read::read_json;
 use crate::{DerivationHash, Error, IoContext, ObjectId, Result, Store, StoreName, disk};
 pub use change::LockedProfile;
-pub use release::Released;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Member {
@@ -38,8 +37,8 @@ pub struct Recipe {
 impl Member {
     /// An object as the output of `drv`, or else of any derivation that it has served.
     pub fn of(store: &Store, object: ObjectId, drv: Option<DerivationHash>) -> Result<Self> {
-        store.hold_usable(&object)?;
-        let mut realisations = store.realisations(&object)?.into_values();
+        store.roots().hold_usable(&object)?;
+        let mut realisations = store.records().realisations(&object)?.into_values();
         let made = realisations.find(|made| drv.is_none_or(|drv| drv == made.drv));
         let drv = drv.or(made.as_ref().map(|made| made.drv));
         let (gfx, variant, mut meta) = made.map(|m| (m.gfx, m.variant, m.meta)).unwrap_or_default();
@@ -58,6 +57,16 @@ impl Member {
 
 /// `gfx` and the other options, as typed. One that held a credential has no value.
 pub type GivenOptions = BTreeMap<String, Option<String>>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Released {
+    pub name: StoreName,
+    pub sequence: u64,
+    pub created: u64,
+    /// The generation that undoing it leads to.
+    pub previous: Option<u32>,
+    pub undone: bool,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Generation {
@@ -86,6 +95,18 @@ pub struct Generation {
     /// Its record outlives it, so that its number is never used again.
     #[serde(skip)]
     pub retired: bool,
+}
+
+impl Generation {
+    pub fn members_not_in(&self, other: &Self) -> Vec<&Member> {
+        let is_theirs = |own: &Member| {
+            other
+                .members
+                .iter()
+                .any(|it| it.object == own.object && it.drv == own.drv)
+        };
+        self.members.iter().filter(|it| !is_theirs(it)).collect()
+    }
 }
 
 pub struct Profile<'a> {

@@ -4,21 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::Released;
 use super::{Generation, LockedProfile, Profile};
 use crate::cache::{Prefix, Release};
+use crate::fs::read::read_json;
 use crate::fs::swap::until_swapped;
-use crate::records::read_json;
 use crate::{Error, ObjectId, Result, StoreName};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Released {
-    pub name: StoreName,
-    pub sequence: u64,
-    pub created: u64,
-    /// The generation that undoing it leads to.
-    pub previous: Option<u32>,
-    pub undone: bool,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Staged {
@@ -87,7 +78,7 @@ impl Profile<'_> {
 impl LockedProfile<'_> {
     /// Notes that a release, whose objects are in the store, is fit to be switched to.
     pub fn stage(&self, release: &Release, prefix: &Prefix) -> Result<()> {
-        let _no_collection = self.store.pause_collection()?;
+        let _no_collection = self.store.roots().pause_collection()?;
         let staged = Staged {
             name: release.name.clone(),
             sequence: release.sequence,
@@ -127,7 +118,7 @@ impl LockedProfile<'_> {
             let objects = prefix.objects();
             objects
                 .iter()
-                .try_for_each(|id| self.store.hold_usable(id))?;
+                .try_for_each(|id| self.store.roots().hold_usable(id))?;
             let release = Released {
                 name: name.clone(),
                 sequence,
@@ -159,7 +150,7 @@ impl LockedProfile<'_> {
             // Asked twice, so that no collection waits for `leaving`, which may wait for Slurm.
             self.before_release()?;
             leaving(&current)?;
-            let _no_collection = self.store.pause_collection()?;
+            let _no_collection = self.store.roots().pause_collection()?;
             let previous = self.before_release()?;
             if let Some(release) = &mut current.release {
                 release.undone = true;

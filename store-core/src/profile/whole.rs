@@ -1,18 +1,19 @@
 //! A profile as a whole: giving it just these members, and deleting it.
 
 use super::{Generation, GivenOptions, LockedProfile, Member, merge};
+use crate::Publisher;
 use crate::cache::Prefix;
 use crate::fs::swap::until_swapped;
-use crate::{Error, ObjectId, Result, Store, disk, environment};
+use crate::{Error, ObjectId, Result, disk, environment};
 
-impl Store {
+impl Publisher<'_> {
     /// Merges members as a generation would, so that it can be tried before any profile has it.
     /// `like` is an earlier one, whose links it may share.
     pub fn add_prefix(&self, mut members: Vec<Member>, like: Option<ObjectId>) -> Result<Prefix> {
         members.sort_by(|a, b| (&a.name, &a.object).cmp(&(&b.name, &b.object)));
         members.dedup_by(|a, b| a.object == b.object);
-        let mut tree = merge::merge(self, &members)?;
-        environment::add(self, &members, &mut tree)?;
+        let mut tree = merge::merge(self.store, &members)?;
+        environment::add(self.store, &members, &mut tree)?;
         tree.like = like;
         let object = self.add_tree(&tree)?;
         Ok(Prefix { object, members })
@@ -51,7 +52,7 @@ impl LockedProfile<'_> {
         }
         // A collector must see the whole profile or none. In this order, a stop leaves one
         // that can be read, and deleted again.
-        let _no_collection = self.store.pause_collection()?;
+        let _no_collection = self.store.roots().pause_collection()?;
         disk::remove_tree(&layout.module_settings(&self.name))?;
         disk::remove_tree(&layout.profile(&self.name))?;
         disk::remove_tree(&layout.generations(&self.name))

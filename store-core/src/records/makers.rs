@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ObjectId, Provenance, Realisation, Result, Store};
+use crate::Records;
+use crate::{ObjectId, Provenance, Realisation, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Maker {
@@ -51,7 +52,7 @@ impl fmt::Display for Maker {
     }
 }
 
-impl Store {
+impl Records<'_> {
     /// One for each build that gave this object, here or where it was pulled from.
     pub fn makers(&self, id: &ObjectId) -> Result<Vec<Maker>> {
         let (own, realisations) = (self.provenance(id)?, self.realisations(id)?);

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::{BuildKey, ObjectId, Provenance, Realisation, Result, Store};
+use crate::Records;
+use crate::{BuildKey, ObjectId, Provenance, Realisation, Result};
 
 /// In a realisation's `meta`, since format version 1 refuses a signed record with another field.
 pub(crate) const KEY: &str = "rstore:marks";
@@ -77,7 +78,7 @@ impl Realisation {
     }
 }
 
-impl Store {
+impl Records<'_> {
     pub fn marks(&self, id: &ObjectId) -> Result<Vec<Mark>> {
         let names = self.mark_names(id, None)?;
         Ok(Vec::from_iter(
@@ -120,7 +121,8 @@ impl Store {
         {
             realisation.take_marks();
             realisation.set_marks(made.marks().map(|mark| mark.name().to_owned()).collect());
-            self.write_json(&self.realisation_file(id, realisation.drv), &realisation)?;
+            self.store
+                .write_json(&self.realisation_file(id, realisation.drv), &realisation)?;
         }
         Ok(())
     }

@@ -4,56 +4,23 @@ pub(crate) mod makers;
 pub(crate) mod marks;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::id::hash::Digest;
+use crate::ObjectRecord;
+use crate::fs::read::{read, read_json, read_json_folder};
 use crate::{
-    BuildKey, CheckKey, ContentHash, DerivationHash, Error, IoContext, Layout, Maker, Manifest,
-    ObjectId, Result, Store, StoreName, cbor, disk,
+    BuildKey, CheckKey, DerivationHash, Error, IoContext, Layout, Maker, ObjectId, Result, Store,
+    StoreName, cbor, disk,
 };
 
 /// The time as records give it: seconds since 1970.
 pub fn now() -> u64 {
     let since = std::time::SystemTime::UNIX_EPOCH.elapsed();
     since.unwrap_or_default().as_secs()
-}
-
-/// Enough about an object to plan with, without the object or its manifest.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ObjectRecord {
-    pub id: ObjectId,
-    /// Bytes in its files' hashed forms.
-    pub size: u64,
-    pub references: BTreeSet<ObjectId>,
-    pub(crate) mentions_store: bool,
-    /// The whole digest, of which the name has room for only 160 bits.
-    pub(crate) manifest: Digest,
-}
-
-impl ObjectRecord {
-    pub(crate) fn of(manifest: &Manifest) -> Self {
-        Self::of_encoded(manifest, &manifest.encode())
-    }
-
-    pub(crate) fn of_encoded(manifest: &Manifest, encoded: &[u8]) -> Self {
-        Self {
-            id: ObjectId {
-                hash: ContentHash::of_encoded(encoded),
-                name: manifest.name.clone(),
-            },
-            size: manifest
-                .files()
-                .fold(0, |sum, (_, file)| file.size.saturating_add(sum)),
-            references: manifest.references.clone(),
-            mentions_store: manifest.files().any(|(_, file)| file.mentions_store()),
-            manifest: blake3::hash(encoded).into(),
-        }
-    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -137,31 +104,31 @@ impl Realisation {
     }
 }
 
-impl Store {
-    pub fn object_record(&self, id: &ObjectId) -> Result<ObjectRecord> {
-        let record = read(&self.layout.object_record(id), cbor::decode)?;
-        let record = record.or_else(|| self.upstream()?.object_record(id).ok());
-        record.ok_or_else(|| match self.contains(id) {
-            true => Error::Damaged {
-                path: self.layout.object_record(id),
-                reason: "it is missing".to_owned(),
-            },
-            false => Error::Missing(id.clone()),
-        })
-    }
+/// What was built and checked, by whom and how.
+#[derive(Clone, Copy)]
+pub struct Records<'a> {
+    pub(crate) store: &'a Store,
+}
 
+impl Store {
+    pub fn records(&self) -> Records<'_> {
+        Records { store: self }
+    }
+}
+
+impl Records<'_> {
     pub(crate) fn record_object(&self, record: &ObjectRecord) -> Result<()> {
-        self.write_file(
-            &self.layout.object_record(&record.id),
+        self.store.write_file(
+            &self.store.layout.object_record(&record.id),
             &cbor::encode(record),
         )
     }
 
     /// What this key built. The object may since have been collected.
     pub fn built(&self, key: BuildKey) -> Result<Option<ObjectId>> {
-        let record: Option<BuildRecord> = read(&self.layout.build_record(key), cbor::decode)?;
+        let record: Option<BuildRecord> = read(&self.store.layout.build_record(key), cbor::decode)?;
         let own = record.map(|record| record.output);
-        Ok(own.or_else(|| self.upstream()?.built(key).ok()?))
+        Ok(own.or_else(|| self.store.upstream()?.records().built(key).ok()?))
     }
 
     /// Comes before the object, which is then known to need checks however a build ends.
@@ -171,8 +138,8 @@ impl Store {
         output: &ObjectId,
         provenance: &Provenance,
     ) -> Result<()> {
-        self.write_json(
-            &self.layout.provenance(output).join(key.to_string()),
+        self.store.write_json(
+            &self.store.layout.provenance(output).join(key.to_string()),
             provenance,
         )
     }
@@ -180,7 +147,7 @@ impl Store {
     /// The first output of a key wins while its object lasts.
     pub fn record_build(&self, key: BuildKey, output: &ObjectId) -> Result<()> {
         if let Some(first) = self.built(key)?
-            && self.hold(&first)?
+            && self.store.roots().hold(&first)?
         {
             return Ok(());
         }
@@ -192,7 +159,8 @@ impl Store {
             key,
             output: output.clone(),
         };
-        self.write_file(&self.layout.build_record(key), &cbor::encode(&record))
+        self.store
+            .write_file(&self.store.layout.build_record(key), &cbor::encode(&record))
     }
 
     /// Takes another store's word for what a key builds, unless this one knows.
@@ -204,8 +172,11 @@ impl Store {
     }
 
     pub fn has_passed(&self, key: CheckKey) -> bool {
-        self.layout.check_record(key).exists()
-            || self.upstream().is_some_and(|it| it.has_passed(key))
+        self.store.layout.check_record(key).exists()
+            || self
+                .store
+                .upstream()
+                .is_some_and(|it| it.records().has_passed(key))
     }
 
     pub fn record_check(&self, key: CheckKey, output: &ObjectId) -> Result<()> {
@@ -213,7 +184,8 @@ impl Store {
             key,
             output: output.clone(),
         };
-        self.write_file(&self.layout.check_record(key), &cbor::encode(&record))
+        self.store
+            .write_file(&self.store.layout.check_record(key), &cbor::encode(&record))
     }
 
     pub fn provenance(&self, id: &ObjectId) -> Result<BTreeMap<BuildKey, Provenance>> {
@@ -229,14 +201,14 @@ impl Store {
         &self,
         read: impl Fn(&Layout) -> Result<BTreeMap<K, T>>,
     ) -> Result<BTreeMap<K, T>> {
-        let theirs = self.upstream().and_then(|it| read(&it.layout).ok());
+        let theirs = self.store.upstream().and_then(|it| read(&it.layout).ok());
         let mut records = theirs.unwrap_or_default();
-        records.append(&mut read(&self.layout)?);
+        records.append(&mut read(&self.store.layout)?);
         Ok(records)
     }
 
     pub(crate) fn realisation_file(&self, id: &ObjectId, drv: DerivationHash) -> PathBuf {
-        self.layout.realisations(id).join(drv.to_string())
+        self.store.layout.realisations(id).join(drv.to_string())
     }
 
     /// False if it was already known. No mark that is known of that build is ever dropped.
@@ -262,20 +234,21 @@ impl Store {
             known => marks.extend(known?),
         }
         new.set_marks(marks);
-        self.write_json(&path, &new).map(|()| true)
+        self.store.write_json(&path, &new).map(|()| true)
     }
 
     /// What the builder noted of the last derivation of this name that it realised.
     pub fn last_build<T: DeserializeOwned>(&self, name: &StoreName) -> Result<Option<T>> {
-        read_json(&self.layout.last_build(name))
+        read_json(&self.store.layout.last_build(name))
     }
 
     /// It is only advice, and so is not flushed.
     pub fn record_last_build(&self, name: &StoreName, note: &impl Serialize) -> Result<()> {
-        let path = self.layout.last_build(name);
+        let path = self.store.layout.last_build(name);
         let text = serde_json::to_vec(note).doing("write", &path)?;
         disk::remove_tree(&path)?;
-        self.open_to_append(&path)?
+        self.store
+            .open_to_append(&path)?
             .write_all(&text)
             .doing("write", path)
     }
@@ -285,71 +258,17 @@ impl Store {
         Ok(self.provenance(id)?.is_empty() || !self.realisations(id)?.is_empty())
     }
 
-    /// As `hold`, but fails unless the object is there and usable.
-    pub fn hold_usable(&self, id: &ObjectId) -> Result<()> {
-        if !self.hold(id)? {
-            return Err(Error::Missing(id.clone()));
-        }
-        if !self.is_usable(id)? {
-            return Err(Error::Unchecked(id.clone()));
-        }
-        Ok(())
-    }
-
     /// The logs that are left of an object's builds and checks.
     pub fn logs_of(&self, id: &ObjectId) -> Result<Vec<PathBuf>> {
         let builds = self
             .provenance(id)?
             .into_keys()
-            .map(|key| self.layout.build_log(&id.name, key));
+            .map(|key| self.store.layout.build_log(&id.name, key));
         let checks = self
             .realisations(id)?
             .into_values()
             .flat_map(|passed| passed.checks.into_values());
-        let checks = checks.map(|key| self.layout.check_log(&id.name, key));
+        let checks = checks.map(|key| self.store.layout.check_log(&id.name, key));
         Ok(builds.chain(checks).filter(|log| log.exists()).collect())
     }
-
-    pub fn write_json(&self, path: &Path, value: &impl Serialize) -> Result<()> {
-        let text = serde_json::to_vec_pretty(value).doing("write", path)?;
-        self.write_file(path, &text)
-    }
-}
-
-fn read<T>(path: &Path, decode: impl FnOnce(&[u8]) -> Result<T, String>) -> Result<Option<T>> {
-    let Some(file) = disk::if_present(fs::File::open(path)).doing("read", path)? else {
-        return Ok(None);
-    };
-    // `take` keeps it from asking for the size, which on Lustre is another round trip.
-    let mut bytes = Vec::with_capacity(4096);
-    file.take(u64::MAX)
-        .read_to_end(&mut bytes)
-        .doing("read", path)?;
-    decode(&bytes).map(Some).map_err(|reason| Error::Damaged {
-        path: path.to_owned(),
-        reason,
-    })
-}
-
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    read(path, |bytes| {
-        serde_json::from_slice(bytes).map_err(|error| error.to_string())
-    })
-}
-
-/// The files of a folder by their names, less those whose names are not a `K`.
-pub(crate) fn read_json_folder<K, T>(folder: &Path) -> Result<BTreeMap<K, T>>
-where
-    K: std::str::FromStr + Ord,
-    T: DeserializeOwned,
-{
-    let mut values = BTreeMap::new();
-    for name in disk::names_in(folder)? {
-        if let Ok(key) = name.parse()
-            && let Some(value) = read_json(&folder.join(&name))?
-        {
-            values.insert(key, value);
-        }
-    }
-    Ok(values)
 }

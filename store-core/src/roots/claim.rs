@@ -3,12 +3,15 @@
 //! Each is a file whose name starts with its object, which is kept even if the file
 //! cannot be read.
 
-use std::io::Read;
+use std::fs;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Borrower, Error, ObjectId, Result, Shell, Store, disk};
+use crate::Roots;
+use crate::{Borrower, Error, ObjectId, Result, Shell, disk};
+use crate::{Generation, IoContext, StoreName};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -60,43 +63,78 @@ impl Claim {
     }
 }
 
-impl Store {
+impl Roots<'_> {
     /// Makes an object a root. A lease needs no right to write to the rest of the store.
     pub fn claim(&self, id: &ObjectId, claim: &Claim) -> Result<()> {
         // Either the collector has finished, and `contains` sees what it did, or it has
         // yet to read this file.
         let _no_collection = self.pause_collection()?;
-        if !self.secure(id)? {
+        if !self.store.borrowing().secure(id)? {
             return Err(Error::Missing(id.clone()));
         }
         let path = if claim.is_lease() {
-            self.open_leases()?;
+            self.store.open_leases()?;
             let name = format!("{id}@{}", disk::random_name());
-            self.layout.leases().join(name)
+            self.store.layout.leases().join(name)
         } else {
-            self.layout.claims().join(file_name(id, claim))
+            self.store.layout.claims().join(file_name(id, claim))
         };
         if path.exists() {
             return Ok(());
         }
-        self.write_json(&path, claim)
+        self.store.write_json(&path, claim)
     }
 
     /// Takes back a pin or a module's claim. False if there was none.
     pub fn unclaim(&self, id: &ObjectId, claim: &Claim) -> Result<bool> {
-        let path = self.layout.claims().join(file_name(id, claim));
+        let path = self.store.layout.claims().join(file_name(id, claim));
         let was_there = path.exists();
         disk::remove_tree(&path)?;
         Ok(was_there)
-    }
-
-    pub(crate) fn open_leases(&self) -> Result<()> {
-        self.create_parent(&self.layout.leases())?;
-        disk::create_folders(&self.layout.leases(), 0o1777)
     }
 }
 
 fn file_name(id: &ObjectId, claim: &Claim) -> String {
     let digest = blake3::hash(&crate::cbor::encode(claim)).to_hex();
     format!("{id}@{}", &digest[..16])
+}
+
+impl Roots<'_> {
+    /// A profile's current generation, kept for as long as `shell` lives.
+    ///
+    /// It takes no lock, so that no login waits for a collection.
+    pub fn activate(&self, profile: &StoreName, shell: &Shell) -> Result<Generation> {
+        let profile = self.store.profile(profile.clone());
+        loop {
+            let generation = profile.current()?;
+            // A read-only mount or a full disk must not keep a user from the toolchain.
+            let _ = self.lease_to_shell(&generation.object, shell);
+            // No switch runs beside a collection, so one that could retire it has yet to start.
+            if profile.current_number()? == Some(generation.number) {
+                return Ok(generation);
+            }
+        }
+    }
+
+    fn lease_to_shell(&self, id: &ObjectId, shell: &Shell) -> Result<()> {
+        let folder = self.store.layout.leases();
+        let owner = format!("@shell-{}-{}-", shell.host, nix::unistd::geteuid());
+        // Each login would otherwise leave a file until the next collection.
+        for name in disk::names_in(&folder)?
+            .iter()
+            .filter(|it| it.contains(&owner))
+        {
+            if let Some(Claim::Shell(earlier)) = Claim::read(&folder.join(name))
+                && earlier.has_ended() == Some(true)
+            {
+                let _ = fs::remove_file(folder.join(name));
+            }
+        }
+        let path = folder.join(format!("{id}{owner}{}", shell.pid));
+        let text = serde_json::to_vec(&Claim::Shell(shell.clone())).doing("write", &path)?;
+        let mut file = disk::create_file(&path, 0o644).doing("create", &path)?;
+        // An empty lease would never end.
+        let written = file.write_all(&text).doing("write", &path);
+        written.inspect_err(|_| drop(fs::remove_file(&path)))
+    }
 }

@@ -9,9 +9,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::host;
-use crate::{Error, IoContext, ObjectId, Result, Store, disk};
+use crate::Roots;
+use crate::{Error, IoContext, ObjectId, Result, disk};
 
-impl Store {
+impl Roots<'_> {
     /// Points `link` at an object, which is then a root for as long as the link says so.
     pub fn link(&self, link: &Path, id: &ObjectId) -> Result<()> {
         let link = std::path::absolute(link).doing("find", link)?;
@@ -28,11 +29,11 @@ impl Store {
         // The name says what to keep, should the collector be unable to read the link.
         let place = blake3::hash(link.as_os_str().as_bytes()).to_hex();
         let name = format!("{id}@{}@{}", &place[..8], host());
-        let root = self.layout.link_roots().join(name);
+        let root = self.store.layout.link_roots().join(name);
         // The collector drops a root whose link is missing, so it must see both or neither.
         let _no_collection = self.pause_collection()?;
-        self.create_parent(&root)?;
-        for (path, target) in [(&root, &link), (&link, &self.path(id))] {
+        self.store.create_parent(&root)?;
+        for (path, target) in [(&root, &link), (&link, &self.store.path(id))] {
             if fs::read_link(path).ok().as_ref() != Some(target) {
                 disk::link_atomically(path, target)?;
             }
@@ -43,8 +44,8 @@ impl Store {
     /// A link on another file system gets no anchor, and the collector searches for it.
     fn anchor(&self, link: &Path, id: &ObjectId) -> Result<()> {
         let inode = link.symlink_metadata().doing("read", link)?.ino();
-        let anchor = self.layout.anchor(id, inode);
-        self.create_parent(&anchor)?;
+        let anchor = self.store.layout.anchor(id, inode);
+        self.store.create_parent(&anchor)?;
         if fs::hard_link(link, &anchor).is_err() {
             return Ok(());
         }

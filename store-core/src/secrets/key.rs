@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use rayon::prelude::*;
 
+use crate::Publisher;
 use crate::object::content::Content;
-use crate::{Error, IoContext, ObjectId, Result, Store, TreePath, disk};
+use crate::{Error, IoContext, ObjectId, Result, TreePath, disk};
 
 /// The first word of a key's line. Its name and its digits follow.
 pub(crate) const LABEL: &str = "rstore-secret-key";
@@ -58,11 +59,11 @@ pub(crate) fn unstorable(path: PathBuf) -> Error {
     }
 }
 
-impl Store {
+impl Publisher<'_> {
     /// Before an object is published, since an earlier rstore took keys in. `digits` are the
     /// signer's own.
     pub(crate) fn require_no_key(&self, id: &ObjectId, digits: Option<&str>) -> Result<()> {
-        let (manifest, top) = (self.manifest(id)?, self.path(id));
+        let (manifest, top) = (self.store.manifest(id)?, self.store.path(id));
         let files: Vec<&TreePath> = manifest.files().map(|(path, _)| path).collect();
         files.par_iter().with_max_len(64).try_for_each(|path| {
             let path = path.under(&top);
@@ -126,7 +127,7 @@ mod tests {
     #[test]
     fn a_key_is_in_no_tree_from_memory_and_in_no_message() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(folder.path()).unwrap();
+        let store = crate::Store::open(folder.path()).unwrap();
         let (mut tree, text) = (
             MemoryTree::new("a".parse().unwrap()),
             format!("k = '{}'", key()),
@@ -137,7 +138,7 @@ mod tests {
             text.into_bytes().into(),
             false,
         );
-        let error = store.add_tree(&tree).unwrap_err().to_string();
+        let error = store.publisher().add_tree(&tree).unwrap_err().to_string();
         assert!(error.contains("options: it holds a secret key"), "{error}");
     }
 }

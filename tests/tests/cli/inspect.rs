@@ -114,3 +114,18 @@ fn completions_and_man_pages_cover_the_commands() {
             .contains("keep\\-going")
     );
 }
+
+#[test]
+fn verbose_traces_decisions_requests_locks_and_commands_on_standard_error() {
+    let site = Site::new(r#"return {"a": make("a", "echo a > $out/a")}"#);
+    site.rstore("key generate k").ok();
+    let push = "push .#a --to cache --key k.secret";
+    let traced = site.rstore(&format!("{push} -v")).ok();
+    let traced = traced
+        .says("a: make it, since no build is recorded")
+        .says("a: run the phase");
+    let traced = traced.says(": Taken").says("cache/builds/");
+    let quiet = site.rstore(push).ok().never_says("Taken");
+    assert_eq!(traced.stdout, quiet.stdout);
+    site.rstore("-v lock --add x=. --rev main").says("run git ");
+}

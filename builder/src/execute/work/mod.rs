@@ -6,6 +6,7 @@ mod listing;
 mod owner;
 mod resume;
 
+use crate::execute::runner::Runner;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -15,8 +16,6 @@ use rstore_core::{BuildKey, IoContext, Result, Store, StoreName, disk};
 pub(crate) use checkpoint::State;
 use owner::{Owner, Pulse};
 pub(crate) use resume::chain;
-
-use crate::Builder;
 
 pub(crate) struct WorkDir {
     path: PathBuf,
@@ -37,7 +36,7 @@ struct Found {
     path: PathBuf,
 }
 
-impl Builder<'_> {
+impl Runner<'_> {
     /// The folder of work directories. It is closed to other users, and no sandbox sees it.
     pub(crate) fn work_area(&self) -> Result<PathBuf> {
         let own = self.store.layout().work();
@@ -66,7 +65,7 @@ impl Builder<'_> {
 
     pub(crate) fn temporary_work_dir(&self) -> Result<WorkDir> {
         let work = WorkDir {
-            path: self.store.temporary_in(&self.work_area()?)?,
+            path: self.store.roots().temporary_in(&self.work_area()?)?,
             when_dropped: Fate::Remove,
             pulse: None,
         };
@@ -139,7 +138,9 @@ impl WorkDir {
     }
 
     fn spare_name(&self, store: &Store) -> Result<PathBuf> {
-        store.temporary_in(self.path.parent().unwrap_or(&self.path))
+        store
+            .roots()
+            .temporary_in(self.path.parent().unwrap_or(&self.path))
     }
 
     fn create_folders(&self) -> Result<()> {

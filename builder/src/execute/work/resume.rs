@@ -8,9 +8,10 @@ use rstore_derivations::Build;
 
 use super::owner::Life;
 use super::{Found, State, WorkDir};
+use crate::Earlier;
 use crate::error::{Error, Result};
+use crate::execute::runner::Runner;
 use crate::job::Job;
-use crate::{Builder, Earlier};
 
 /// The hash of a build's shell and its first phases. A work directory suits any build
 /// with the same chain for the phases that it has finished.
@@ -48,7 +49,7 @@ impl State {
     }
 }
 
-impl Builder<'_> {
+impl Runner<'_> {
     /// A directory in which the next phase can run, with the state of the build that it goes on from.
     pub(crate) fn work_for(
         &self,
@@ -89,7 +90,7 @@ impl Builder<'_> {
         let (area, name) = (self.work_area()?, &job.derivation.name);
         // A collection that has already decided against a directory goes first.
         let inputs = job.objects(&job.derivation.build_inputs());
-        drop(self.store.keep_for_build(job.key, &inputs)?);
+        drop(self.store.roots().keep_for_build(job.key, &inputs)?);
         let with_state = |found: Found| {
             let state = State::read(&found.path).filter(|state| state.suits(job, build));
             (
@@ -116,7 +117,7 @@ impl Builder<'_> {
                 }
                 continue;
             }
-            let Some(_idle) = self.store.try_lock(&found.key.to_string())? else {
+            let Some(_idle) = self.store.locks().try_lock(&found.key.to_string())? else {
                 why_not = Some("the earlier build is still running");
                 continue;
             };
@@ -170,7 +171,7 @@ impl Builder<'_> {
             return Ok(None);
         }
         if !is_wanted {
-            let aside = self.store.temporary_in(area)?;
+            let aside = self.store.roots().temporary_in(area)?;
             disk::if_present(fs::rename(&found.path, &aside)).doing("rename", &found.path)?;
             // What a colleague's killed build left is for that colleague's next collection.
             let _ = disk::remove_tree(&aside);
@@ -184,6 +185,6 @@ impl Builder<'_> {
         let [old, new] =
             [earlier, job.key].map(|key| self.store.layout().build_log(&job.derivation.name, key));
         disk::if_present(fs::rename(&old, new)).doing("rename", old)?;
-        Ok(self.store.end_build(earlier)?)
+        Ok(self.store.roots().end_build(earlier)?)
     }
 }

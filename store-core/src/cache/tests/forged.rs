@@ -2,7 +2,7 @@
 
 use super::Site;
 use crate::cache::listing::Listing;
-use crate::cache::signed::Record;
+use crate::cache::record::Record;
 use crate::{cbor, disk};
 
 /// The error from pulling an object whose listing was changed and signed again.

@@ -11,13 +11,13 @@ use super::{Cache, Folder, SecretKey};
 use crate::{Manifest, ObjectId, Result, Store, disk};
 
 /// Stores, a cache and two keys, both of which its readers trust.
-struct Site {
+pub(super) struct Site {
     folder: tempfile::TempDir,
-    keys: [SecretKey; 2],
+    pub(super) keys: [SecretKey; 2],
 }
 
 impl Site {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let generate = |name: &str| {
             let [secret, public] =
@@ -32,11 +32,11 @@ impl Site {
         self.folder.path().join(name)
     }
 
-    fn store(&self, name: &str) -> Store {
+    pub(super) fn store(&self, name: &str) -> Store {
         Store::open(&self.path(name)).unwrap()
     }
 
-    fn cache(&self) -> Cache {
+    pub(super) fn cache(&self) -> Cache {
         let trusted = self.keys.iter().map(SecretKey::public).collect();
         Cache::open(
             "cache".into(),
@@ -46,12 +46,12 @@ impl Site {
     }
 
     /// An object whose one file is `xx`.
-    fn add(&self, store: &Store, bytes: impl AsRef<[u8]>) -> ObjectId {
+    pub(super) fn add(&self, store: &Store, bytes: impl AsRef<[u8]>) -> ObjectId {
         let tree = self.path("tree");
         fs::create_dir_all(&tree).unwrap();
         fs::write(tree.join("xx"), bytes).unwrap();
         let manifest = Manifest::of_tree(&tree, "a".parse().unwrap()).unwrap();
-        store.add(&manifest, &tree).unwrap()
+        store.publisher().add(&manifest, &tree).unwrap()
     }
 
     fn push(&self, store: &Store, id: &ObjectId, key: usize) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::*;
-use crate::cache::signed::{Record, build_file, object_file, pushed_file};
+use crate::cache::record::{Record, build_file, object_file, pushed_file};
 use crate::{BuildKey, DerivationHash, Image, Realisation};
 
 fn key() -> BuildKey {
@@ -14,21 +14,21 @@ fn realise(store: &Store, id: &ObjectId, marks: Option<&str>) {
     let mut made = Realisation::new(DerivationHash::of(&1), key());
     made.meta
         .extend(marks.map(|marks| ("rstore:marks".into(), marks.into())));
-    store.record_realisation(id, &made).unwrap();
+    store.records().record_realisation(id, &made).unwrap();
 }
 
 impl Site {
     fn build(&self, store: &Store, text: &str) -> ObjectId {
         let id = self.add(store, text);
-        store.record_build(key(), &id).unwrap();
+        store.records().record_build(key(), &id).unwrap();
         realise(store, &id, None);
         id
     }
 
     fn build_fresh(&self, store: &Store, text: &str) -> ObjectId {
         let id = self.build(store, text);
-        store.renew_marks(&id, key()).unwrap();
-        store.replace_build(key(), &id).unwrap();
+        store.records().renew_marks(&id, key()).unwrap();
+        store.records().replace_build(key(), &id).unwrap();
         id
     }
 
@@ -43,9 +43,12 @@ impl Site {
 
     fn carry(&self, from: &Store, id: &ObjectId, to: &Store) {
         let archive = self.path("archive");
-        from.export(&[(id.clone(), None)], &self.keys[0], &archive)
+        from.archives()
+            .export(&[(id.clone(), None)], &self.keys[0], &archive)
             .unwrap();
-        to.import(&archive, vec![self.keys[0].public()]).unwrap();
+        to.archives()
+            .import(&archive, vec![self.keys[0].public()])
+            .unwrap();
     }
 }
 
@@ -57,7 +60,7 @@ fn a_replacement_reaches_the_cache_and_its_readers_and_outlasts_stale_pushes() {
             ["stale", "reader", "own", mender].map(|it| site.store(it));
         let bad = site.build(&stale, "bad");
         site.push(&stale, &bad, 0).unwrap();
-        reader.adopt_build(key(), &bad).unwrap();
+        reader.records().adopt_build(key(), &bad).unwrap();
         let other = site.build(&own, "other");
 
         let good = site.build_fresh(&mender, "good");
@@ -72,7 +75,7 @@ fn a_replacement_reaches_the_cache_and_its_readers_and_outlasts_stale_pushes() {
             site.cache().correct(&reader).unwrap(),
             [(bad, good.clone())]
         );
-        assert_eq!(reader.built(key()).unwrap(), Some(good));
+        assert_eq!(reader.records().built(key()).unwrap(), Some(good));
         assert_eq!(site.cache().correct(&own).unwrap(), []);
     }
 }
@@ -83,13 +86,13 @@ fn a_replacement_can_be_replaced_and_beats_a_record_written_over_it() {
     let (store, reader) = (site.store("store"), site.store("reader"));
     let first = site.build(&store, "first");
     site.push(&store, &first, 0).unwrap();
-    reader.adopt_build(key(), &first).unwrap();
+    reader.records().adopt_build(key(), &first).unwrap();
     for text in ["second", "first", "third"] {
         let id = site.build_fresh(&store, text);
         site.push(&store, &id, 0).unwrap();
         site.says(&id);
         site.cache().correct(&reader).unwrap();
-        assert_eq!(reader.built(key()).unwrap(), Some(id));
+        assert_eq!(reader.records().built(key()).unwrap(), Some(id));
     }
     // As a stale store with an earlier rstore would.
     let stale = Record::Build {
@@ -99,7 +102,7 @@ fn a_replacement_can_be_replaced_and_beats_a_record_written_over_it() {
     site.cache().write_record(&stale, &site.keys[0]).unwrap();
     assert_eq!(
         site.cache().built(key()).unwrap(),
-        store.built(key()).unwrap()
+        store.records().built(key()).unwrap()
     );
 }
 
@@ -126,14 +129,19 @@ fn an_archive_carries_a_replacement_which_an_older_one_does_not_undo() {
     let good = site.build_fresh(&store, "good");
     site.carry(&store, &good, &far);
     site.carry(&stale, &bad, &far);
-    assert_eq!(far.built(key()).unwrap(), Some(good));
+    assert_eq!(far.records().built(key()).unwrap(), Some(good));
 }
 
 #[test]
 fn marks_travel_until_a_build_from_nothing_gives_the_same() {
     let site = Site::new();
     let marks = |store: &Store, id: &ObjectId| {
-        let made = store.realisations(id).unwrap().into_values().next();
+        let made = store
+            .records()
+            .realisations(id)
+            .unwrap()
+            .into_values()
+            .next();
         made.unwrap().meta.remove("rstore:marks")
     };
     let pushed = |store: &Store, id: &ObjectId| {
@@ -183,9 +191,10 @@ fn a_key_that_is_in_the_store_does_not_leave_it() {
     let text = fs::read(site.path("second.secret")).unwrap();
     tree.add_file(Default::default(), text.into(), false);
     let whole = store
+        .publisher()
         .add(&tree.manifest, &site.path("second.secret"))
         .unwrap();
-    let archive = store.export(
+    let archive = store.archives().export(
         &[(whole.clone(), None)],
         &site.keys[0],
         &site.path("archive"),
@@ -215,6 +224,7 @@ fn an_archive_that_grows_too_much_is_refused_by_its_limit() {
     drop(tar);
     let imported = site
         .store("store")
+        .archives()
         .import(&site.path("archive"), Vec::new());
     let error = imported.unwrap_err().to_string();
     assert!(error.contains("4 times its size, plus 64 MiB"), "{error}");

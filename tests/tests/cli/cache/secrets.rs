@@ -47,7 +47,7 @@ fn a_password_is_in_no_record_and_no_message() {
         (&format!("build {URL}"), 2),
         (&format!("gc --keep {URL}"), 2),
     ] {
-        let ran = site.rstore(&format!("{command} --set word={URL}"));
+        let ran = site.rstore(&format!("{command} -v --set word={URL}"));
         ran.exits(status).says("127.0.0.1:0/a").never_says("hu/sh");
     }
     assert_eq!(site.sh("grep -rl hu/sh s").exits(1).stdout, "");

@@ -1,13 +1,33 @@
-//! The options that a profile was given, which it keeps until it is told otherwise.
+//! Targets as members of a profile, and the options that it keeps until it is told otherwise.
 
-use rstore_core::{Address, Generation, GivenOptions, Profile};
+use rstore_core::{Address, Generation, GivenOptions, Member, Profile};
 use rstore_derivations::Options;
 
-use crate::error::{CommandError, Result};
-use crate::output::{joined, say};
+use super::Request;
+use crate::error::{Error, Result};
+
+impl Request<'_> {
+    /// Realises the targets, each with a copy of its recipes. Blanks those of the options that
+    /// the recipes use as passwords.
+    pub fn members(&mut self, given: &mut GivenOptions) -> Result<Vec<Member>> {
+        let (store, targets) = (self.store, self.targets);
+        for value in given.values_mut() {
+            value.take_if(|value| targets.without_secrets(value.clone()) != *value);
+        }
+        targets.freeze_all(store, self.listener)?;
+        let built = targets.list.iter().zip(self.realise(None)?.objects);
+        built
+            .map(|(target, output)| targets.member(store, target, output))
+            .collect()
+    }
+}
 
 /// Adds to this command's `options` those that the profile keeps. Returns all, for the next time.
-pub fn merge(profile: &Profile<'_>, options: &mut Options, reset: bool) -> Result<GivenOptions> {
+pub fn keep_options(
+    profile: &Profile<'_>,
+    options: &mut Options,
+    reset: bool,
+) -> Result<GivenOptions> {
     let gfx = options
         .gfx
         .iter()
@@ -20,26 +40,15 @@ pub fn merge(profile: &Profile<'_>, options: &mut Options, reset: bool) -> Resul
     kept.retain(|name, _| !given.contains_key(name));
     for (name, value) in &kept {
         let value = value.clone().ok_or_else(|| {
-            CommandError::wrong_request(format!(
-                "the profile {} was given {name} with a credential, which is not kept",
-                profile.name()
-            ))
-            .hint(format!(
-                "pass --set {name}=… again, or --reset to forget its options"
-            ))
+            let profile = profile.name();
+            Error::wrong_request(
+                format!(
+                    "the profile {profile} was given {name} with a credential, which is not kept"
+                ),
+                format!("pass --set {name}=… again, or --reset to forget its options"),
+            )
         })?;
         options.kept.insert(name.clone(), value);
-    }
-    if !kept.is_empty() {
-        let shown = options
-            .kept
-            .iter()
-            .map(|(name, value)| format!("{name}={value}"));
-        say(format!(
-            "note: {} keeps {}; --reset forgets that",
-            profile.name(),
-            joined(shown, " and ")
-        ));
     }
     kept.extend(given);
     Ok(kept)

@@ -1,33 +1,27 @@
-//! Which profile a command is for, and which generations this process has loaded.
+//! Which stores and generations this process's environment names.
 
 use std::path::PathBuf;
 
-use rstore_core::{Generation, Profile, Store, StoreName};
-
-use crate::error::Result;
-
-#[derive(clap::Args)]
-pub struct ProfileFlag {
-    /// The profile
-    #[arg(
-        short = 'p',
-        long = "profile",
-        value_name = "NAME",
-        default_value = "default",
-        global = true
-    )]
-    pub profile: StoreName,
-}
+use rstore_core::{Generation, Layout, Profile, Result, Store};
 
 /// Those that may be generations, the last loaded first. A script may have reset `PATH`.
-pub fn loaded_prefixes() -> Vec<PathBuf> {
+fn loaded_prefixes() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let on_path = std::env::split_paths(&path).filter_map(|bin| Some(bin.parent()?.to_owned()));
     let rocm = std::env::var_os("ROCM_PATH").map(PathBuf::from);
     rocm.into_iter().chain(on_path).collect()
 }
 
-pub fn loaded_generation(store: &Store, profile: &Profile<'_>) -> Result<Option<Generation>> {
+pub fn loaded_stores() -> impl Iterator<Item = PathBuf> {
+    let prefixes = loaded_prefixes().into_iter();
+    let roots = prefixes.filter_map(|it| Some(it.ancestors().nth(2)?.to_owned()));
+    roots.filter(|root| Layout::new(root).is_made())
+}
+
+pub(crate) fn loaded_generation(
+    store: &Store,
+    profile: &Profile<'_>,
+) -> Result<Option<Generation>> {
     let generations = profile.generations()?;
     let mut loaded = loaded_prefixes()
         .into_iter()

@@ -1,4 +1,4 @@
-//! After a change to module files: telling the user, and Lmod's system cache.
+//! Making Lmod's system cache notice a change to module files.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,37 +6,22 @@ use std::process::Command;
 use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
-use rstore_core::modules::{self, Changed};
-use rstore_core::{LockedProfile, Store};
+use rstore_core::modules::Changed;
 use serde::Deserialize;
 
-use crate::error::Result;
-use crate::output::say;
-use crate::settings::context::variable;
+use crate::trace::Traced;
 
-/// Makes a profile's modules give its current generation.
-pub fn follow(store: &Store, profile: &LockedProfile<'_>) -> Result {
-    let changed = modules::follow(store, profile)?;
-    announce(&changed);
-    if let Some(default) = changed.default
-        && profile.current()?.members.is_empty()
-    {
-        say(format!(
-            "note: an empty generation is not published, so the default stays {default}"
-        ));
-    }
-    Ok(())
-}
-
-pub fn announce(changed: &Changed) {
+/// Tells Lmod of a change, and returns notes on what it did not reach.
+pub fn announce(changed: &Changed) -> Vec<String> {
+    let mut notes = Vec::new();
     for folder in &changed.missing {
-        say(format!(
-            "note: {} is not there, so its modules were not updated",
+        notes.push(format!(
+            "{} is not there, so its modules were not updated",
             folder.display()
         ));
     }
     if changed.touched.is_empty() {
-        return;
+        return notes;
     }
     for (cache, stamp) in lmod_caches() {
         let listed = std::fs::read_to_string(cache.join("spiderT.lua")).unwrap_or_default();
@@ -44,13 +29,12 @@ pub fn announce(changed: &Changed) {
         if dirs.any(|dir| lists(&listed, dir))
             && let Err(error) = touch(&stamp)
         {
-            say(format!(
-                "note: Lmod's cache in {} hides this change until it is made again, and {} cannot be touched: {error}",
+            notes.push(format!("Lmod's cache in {} hides this change until it is made again, and {} cannot be touched: {error}",
                 cache.display(),
-                stamp.display()
-            ));
+                stamp.display()));
         }
     }
+    notes
 }
 
 /// By the file system's clock, which also dated the cache.
@@ -79,8 +63,13 @@ fn lmod_caches() -> Vec<(PathBuf, PathBuf)> {
     struct Settings {
         cache: Vec<(PathBuf, PathBuf)>,
     }
-    let said =
-        variable("LMOD_CMD").and_then(|lmod| Command::new(lmod).arg("--config-json").output().ok());
+    let said = std::env::var_os("LMOD_CMD").and_then(|lmod| {
+        Command::new(lmod)
+            .arg("--config-json")
+            .traced()
+            .output()
+            .ok()
+    });
     let settings = said.and_then(|said| serde_json::from_slice::<Settings>(&said.stderr).ok());
     settings.map(|settings| settings.cache).unwrap_or_default()
 }
