@@ -130,7 +130,7 @@ impl std::fmt::Display for Failure {
             "{}: the {kind} `{}` {}",
             self.name, self.step, self.cause
         )?;
-        f.write_str(&crate::quoted_lines(&self.excerpt))?;
+        f.write_str(&quoted_lines(&self.excerpt))?;
         write!(f, "\n  log: {}", self.log.display())
     }
 }
@@ -186,4 +186,9 @@ impl From<rstore_core::Malformed> for Error {
     fn from(error: rstore_core::Malformed) -> Self {
         Self::Store(error.into())
     }
+}
+
+/// Lines of a log, as they follow an error's message.
+pub fn quoted_lines(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("\n  | {line}")).collect()
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use console::style;
 use rstore_core::Advice;
 
-use crate::output::notes::say;
+use crate::notes::say;
 
 pub type Result<T = (), E = CommandError> = std::result::Result<T, E>;
 

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 
 mod error;
+mod notes;
 mod output;
 mod settings;
 

@@ -21,7 +21,7 @@ impl Engine {
         struct Head {
             engine: Option<Engine>,
         }
-        let head: Head = crate::locks::parse(text)
+        let head: Head = crate::toml_file::parse(text)
             .map_err(|reason| Error::advised(format!("{file}: {reason}"), "mend that line"))?;
         match head.engine {
             Some(Self(stated)) if stated > Self::LATEST.0 => Err(Error::advised(

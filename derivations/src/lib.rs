@@ -11,13 +11,15 @@ mod external;
 mod gfx;
 mod locks;
 mod model;
+mod options;
 mod project;
 mod secrets;
+mod toml_file;
 
 pub use collection::{Collection, Entry, ROCM};
 pub use engine::Engine;
 pub use error::{Error, did_you_mean};
-pub use eval::{Definition, Help, OptionValue, Options, Recipes, evaluate};
+pub use eval::{Definition, Help, OptionValue, Recipes, evaluate};
 pub use external::{External, ExternalRecord, Standing};
 pub use gfx::GfxSet;
 pub use locks::{
@@ -32,4 +34,5 @@ pub use model::graph::Graph;
 pub use model::sha256::Sha256;
 pub use model::source::Source;
 pub use model::template::Template;
+pub use options::Options;
 pub use project::{Origin, Project, Saved};

@@ -12,6 +12,7 @@ mod gc;
 mod id;
 mod image;
 mod layout;
+mod locks;
 pub mod modules;
 mod object;
 mod profile;
@@ -26,9 +27,9 @@ pub use environment::{
     Environment, Setting, ShellSyntax, is_variable_name, keeps_empty_entry, shell_line,
 };
 pub use error::{Advice, Error, IoContext, Result};
+pub use fs::clock::now;
 pub use fs::disk;
 pub use fs::limited::Limited;
-pub use fs::lock::{Lock, Locks};
 pub use fs::read::read_json;
 pub use gc::{
     Collection, Collector, GenerationSize, Policy, ProfileSize, Root, RootKind, Share, Space,
@@ -40,6 +41,7 @@ pub use id::hash::{BuildKey, CheckKey, ContentHash, DerivationHash};
 pub use id::name::{LOGICAL_STORE, ObjectId, StoreName, TreePath};
 pub use image::Image;
 pub use layout::Layout;
+pub use locks::{Lock, Locks};
 pub use object::index::Index;
 pub use object::manifest::Manifest;
 pub use object::memory_tree::MemoryTree;
@@ -49,7 +51,7 @@ pub use object::verify::{Damage, DamageKind, Verifier};
 pub use profile::{Generation, GivenOptions, LockedProfile, Member, Profile, Recipe, Released};
 pub use records::makers::{Maker, user_name};
 pub use records::marks::Mark;
-pub use records::{Provenance, Realisation, Records, Usage, now};
+pub use records::{Provenance, Realisation, Records, Usage};
 pub use roots::{Borrower, Claim, Roots, Shell, SlurmJob};
 pub use secrets::address::{Address, without_credentials};
 pub use store::Store;

@@ -11,6 +11,7 @@ use std::sync::{Mutex, OnceLock};
 use serde::Serialize;
 
 use crate::format::{self, Format};
+use crate::fs::clock;
 use crate::fs::read::{read, read_json};
 use crate::object::relocate::Form;
 use crate::roots::process::ProcessRoots;
@@ -123,6 +124,17 @@ impl Store {
                 .rev()
                 .for_each(|it| drop(fs::read_dir(it)));
         }
+    }
+
+    /// Seconds since 1970 by the file system's clock, for what another host will judge.
+    pub fn now(&self) -> Result<u64> {
+        // Any user may touch the folder of leases, and that needs no room on the disk.
+        let leases = self.layout.leases();
+        clock::by_touching(if leases.is_dir() {
+            &leases
+        } else {
+            self.layout.root()
+        })
     }
 
     pub fn objects(&self) -> Result<BTreeSet<ObjectId>> {

@@ -128,11 +128,6 @@ pub fn tail(path: &Path) -> Result<Vec<String>> {
         .collect())
 }
 
-/// Lines of a log, as they follow an error's message.
-pub fn quoted_lines(lines: &[String]) -> String {
-    lines.iter().map(|line| format!("\n  | {line}")).collect()
-}
-
 fn is_compiler_error(line: &str) -> bool {
     let signs = [": error: ", ": fatal error: ", "undefined reference to"];
     line.starts_with("CMake Error") || signs.iter().any(|sign| line.contains(sign))

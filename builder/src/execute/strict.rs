@@ -245,22 +245,30 @@ mod tests {
     use super::*;
 
     /// What it prints, with `+` if it reaches its end.
-    fn run(text: &str, is_check: bool) -> String {
+    fn run(shell: &[&str], text: &str, is_check: bool) -> String {
         let text = script(&format!("{text}\nprintf +"), Conventions::STRICT, is_check).unwrap();
-        let [ran, ash] = [&["bash", "-ec"][..], &["busybox", "sh", "-ec"]].map(|shell| {
-            let ran = std::process::Command::new(shell[0])
-                .args(&shell[1..])
-                .arg(&text)
-                .output();
-            ran.expect("the shell is there: apt-get install busybox-static")
-        });
-        assert_eq!(ran.stdout, ash.stdout, "{text}");
+        let ran = std::process::Command::new(shell[0])
+            .args(&shell[1..])
+            .args(["-ec", &text])
+            .output();
+        let ran = ran.expect("the shell is there: apt-get install busybox-static");
         assert_eq!(String::from_utf8_lossy(&ran.stderr), "", "{text}");
         String::from_utf8(ran.stdout).unwrap()
     }
 
     #[test]
-    fn a_failure_anywhere_stops_a_script_and_nothing_else_does() {
+    fn scripts_are_strict_in_bash() {
+        a_failure_anywhere_stops_a_script_and_nothing_else_does(&["bash"]);
+        a_leading_test_is_a_condition_in_a_phase_and_a_claim_in_a_check(&["bash"]);
+    }
+
+    #[test]
+    fn scripts_are_strict_in_busybox() {
+        a_failure_anywhere_stops_a_script_and_nothing_else_does(&["busybox", "sh"]);
+        a_leading_test_is_a_condition_in_a_phase_and_a_claim_in_a_check(&["busybox", "sh"]);
+    }
+
+    fn a_failure_anywhere_stops_a_script_and_nothing_else_does(shell: &[&str]) {
         for (text, expected) in [
             ("false | cat", ""),
             ("true | false | cat > /dev/null", ""),
@@ -318,17 +326,24 @@ mod tests {
             ("cat <<END | cat && printf b\na\nEND", "a\nb+"),
             ("case b in a|b) printf é | cat;; esac", "é+"),
         ] {
-            assert_eq!([run(text, false), run(text, true)], [expected; 2], "{text}");
+            assert_eq!(
+                [run(shell, text, false), run(shell, text, true)],
+                [expected; 2],
+                "{text}"
+            );
         }
     }
 
-    #[test]
-    fn a_leading_test_is_a_condition_in_a_phase_and_a_claim_in_a_check() {
+    fn a_leading_test_is_a_condition_in_a_phase_and_a_claim_in_a_check(shell: &[&str]) {
         for text in [
             "[ -e /nothing ] && printf no",
             "test a = b && true && printf no",
         ] {
-            assert_eq!([run(text, false), run(text, true)], ["+", ""], "{text}");
+            assert_eq!(
+                [run(shell, text, false), run(shell, text, true)],
+                ["+", ""],
+                "{text}"
+            );
         }
     }
 

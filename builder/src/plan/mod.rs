@@ -3,6 +3,8 @@
 mod explain;
 mod forecast;
 mod step;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use std::collections::HashMap;

@@ -9,7 +9,7 @@ use rstore_core::cache::{Cache, PublicKey};
 use rstore_core::{Address, ObjectId, StoreName};
 
 use crate::error::{CommandError, Result};
-use crate::output::notes::note;
+use crate::notes::note;
 use crate::settings::context::Context;
 
 /// Brings a job the whole of each `--from`, since all users can read its command line.

@@ -10,8 +10,8 @@ use crate::args::slurm::SbatchFlag;
 use crate::args::target::say_notes;
 use crate::args::testing::stopper;
 use crate::error::{CommandError, Result};
-use crate::output::notes::announce;
-use crate::output::notes::note;
+use crate::notes::announce;
+use crate::notes::note;
 use crate::output::{command_typed, duration, print, print_json, say};
 use crate::settings::context::{Context, variable};
 

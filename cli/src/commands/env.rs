@@ -29,10 +29,9 @@ enum Shell {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let generation = match rstore_core::Shell::reading_output() {
-        Some(shell) => store.roots().activate(&args.which.profile, &shell)?,
-        None => store.profile(args.which.profile).current()?,
-    };
+    let profile = store.profile(args.which.profile);
+    let reader = rstore_core::Shell::reading_output();
+    let generation = reader.map_or_else(|| profile.current(), |shell| profile.activate(&shell))?;
     let settings = Environment::of(&store.path(&generation.object))?.settings(args.library_path);
     if context.json {
         let (mut set, mut prepend) = (Map::new(), Map::new());

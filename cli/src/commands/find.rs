@@ -3,7 +3,7 @@ use serde_json::json;
 
 use crate::args::fleet::FleetFlags;
 use crate::error::{CommandError, Result};
-use crate::output::notes::say_has_no_recipe;
+use crate::notes::say_has_no_recipe;
 use crate::output::{joined, print_json, print_table, say};
 use crate::settings::context::Context;
 

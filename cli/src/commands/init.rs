@@ -71,10 +71,7 @@ pub fn run(context: &Context, args: Args) -> Result {
 
 fn from_store(context: &Context, dir: &Path) -> Result {
     let adopted = rstore_builder::site::adopt(&context.existing_store()?, dir)?;
-    adopted
-        .notes
-        .into_iter()
-        .for_each(crate::output::notes::note);
+    adopted.notes.into_iter().for_each(crate::notes::note);
     if context.json {
         return print_json(&json!({"path": adopted.file.to_string_lossy()}));
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::args::profile::ProfileFlag;
 use crate::error::Result;
-use crate::output::notes::announce;
+use crate::notes::announce;
 use crate::output::{print, print_json, say};
 use crate::settings::context::Context;
 

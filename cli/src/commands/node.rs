@@ -71,7 +71,7 @@ pub fn run(context: &Context, args: Args) -> Result {
     let node = Follower {
         store,
         command: command_typed(),
-        announce: crate::output::notes::announce,
+        announce: crate::notes::announce,
         listener: &|event: Event<'_>| display.show(event),
     };
     let plain = |Step {

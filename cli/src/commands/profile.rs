@@ -6,7 +6,7 @@ use crate::args::building::BuildFlags;
 use crate::args::profile::ProfileFlag;
 use crate::args::target;
 use crate::error::Result;
-use crate::output::notes::{announce, note};
+use crate::notes::{announce, note};
 use crate::output::{command_typed, date, joined, print, print_json, print_table, say};
 use crate::settings::context::Context;
 

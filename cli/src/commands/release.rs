@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::args::caches::{CacheFlags, open_cache};
 use crate::args::profile::ProfileFlag;
 use crate::error::{CommandError, Result};
-use crate::output::notes::note;
+use crate::notes::note;
 use crate::output::{date, joined, print, print_json, print_table};
 use crate::settings::context::Context;
 

@@ -3,7 +3,7 @@ use rstore_core::StoreName;
 
 use crate::args::target;
 use crate::error::Result;
-use crate::output::notes::say_has_no_recipe;
+use crate::notes::say_has_no_recipe;
 use crate::output::print_json;
 use crate::settings::context::Context;
 

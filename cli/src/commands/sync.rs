@@ -61,7 +61,7 @@ fn sync(context: &Context, args: Args) -> Result {
     } = sync.run(&Follower {
         store,
         command: command_typed(),
-        announce: crate::output::notes::announce,
+        announce: crate::notes::announce,
         listener: &|event: Event<'_>| display.show(event),
     })?;
     let path = store.path(&generation.object);

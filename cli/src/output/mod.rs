@@ -3,7 +3,7 @@
 pub mod forecast;
 pub mod help;
 pub mod markdown;
-pub mod notes;
+
 pub mod progress;
 pub mod trace;
 
@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime};
 use rstore_core::{Address, ObjectId, Store, without_credentials};
 
 use crate::error::{CommandError, Result};
-pub use crate::output::notes::say;
+pub use crate::notes::say;
 
 /// A result may quote a recipe, or a record that an earlier rstore wrote.
 pub fn print(line: impl Display) -> Result {

@@ -7,7 +7,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::time::uptime;
 use tracing_subscriber::prelude::*;
 
-use super::notes::say;
+use crate::notes::say;
 
 /// Is given each event whole, and takes credentials out as from any note.
 struct AsNotes;

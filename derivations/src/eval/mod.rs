@@ -21,8 +21,9 @@ mod tests;
 
 use starlark::environment::{Globals, GlobalsBuilder, LibraryExtension};
 
+use crate::Options;
 pub use help::{Definition, Help};
-pub use options::{OptionValue, Options};
+pub use options::OptionValue;
 pub use recipes::Recipes;
 
 use crate::{Error, Origin, Project};

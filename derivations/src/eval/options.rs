@@ -9,16 +9,8 @@ use starlark::values::list::ListRef;
 use starlark::values::structs::AllocStruct;
 use starlark::values::{Heap, UnpackValue, Value};
 
+use crate::Options;
 use crate::{Error, GfxSet};
-
-/// What the user gave.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub gfx: Option<GfxSet>,
-    pub set: BTreeMap<String, String>,
-    /// Given earlier, perhaps to another recipe file, so those that this one lacks are left out.
-    pub kept: BTreeMap<String, String>,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]

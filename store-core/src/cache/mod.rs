@@ -28,6 +28,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
+pub use crate::profile::prefix::{Prefix, Release};
 use crate::{BuildKey, CheckKey, Error, IoContext, ObjectId, Result};
 pub use archive::Archives;
 pub use folder::Folder;
@@ -36,7 +37,6 @@ pub use inventory::{Holdings, Listed};
 pub use key::{PublicKey, SecretKey};
 use record::Replacements;
 use record::{Offer, Record};
-pub use record::{Prefix, Release};
 use tracing::debug;
 
 const FORMAT: &str = "format";

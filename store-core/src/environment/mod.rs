@@ -6,6 +6,7 @@
 mod lines;
 mod undeclared;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
@@ -13,7 +14,7 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 
 use crate::fs::read::read_json;
-use crate::{Error, Member, MemoryTree, Result, Store, TreePath};
+use crate::{Error, MemoryTree, ObjectId, Result, Store, TreePath};
 
 pub use lines::{ShellSyntax, shell_line};
 
@@ -178,14 +179,17 @@ fn add_once(names: &mut Vec<String>, name: &str) {
 }
 
 /// Puts into a generation what its members declare.
-pub(crate) fn add(store: &Store, members: &[Member], tree: &mut MemoryTree) -> Result<()> {
+pub(crate) fn add<'a>(
+    store: &Store,
+    members: impl Iterator<Item = (&'a ObjectId, &'a BTreeMap<String, String>)>,
+    tree: &mut MemoryTree,
+) -> Result<()> {
     let mut environment = Environment::default();
-    for member in members {
-        let own = member
-            .meta
+    for (member, meta) in members {
+        let own = meta
             .iter()
             .map(|(key, value)| (key.as_str(), value.as_str()));
-        let implied = undeclared::implied_by(member, &store.path(&member.object));
+        let implied = undeclared::implied_by(meta, &store.path(member));
         for (key, value) in own.chain(implied.iter().copied()) {
             environment
                 .declare(key, value)

@@ -1,10 +1,10 @@
 //! What a ROCm gets that declares nothing: the first rstore's generations, and what its recipes
 //! build. Users' scripts rely on these, so they stay as they are.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{Environment, Setting};
-use crate::Member;
 
 const ROCM: [(&str, &str); 3] = [
     ("family", "rocm"),
@@ -21,12 +21,15 @@ pub(super) fn rocm() -> Environment {
     environment
 }
 
-pub(super) fn implied_by(member: &Member, tree: &Path) -> &'static [(&'static str, &'static str)] {
+pub(super) fn implied_by(
+    meta: &BTreeMap<String, String>,
+    tree: &Path,
+) -> &'static [(&'static str, &'static str)] {
     let declares = |key: &String| key == "family" || key.starts_with("env.");
     let is_rocm = ["bin/hipcc", "amdgcn/bitcode"]
         .iter()
         .any(|sign| tree.join(sign).exists());
-    match is_rocm && !member.meta.keys().any(declares) {
+    match is_rocm && !meta.keys().any(declares) {
         true => &ROCM,
         false => &[],
     }

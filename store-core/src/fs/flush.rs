@@ -7,7 +7,8 @@ use nix::sys::statfs::{self, FsType};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use crate::{IoContext, Result, disk};
+use super::files;
+use crate::{IoContext, Result};
 
 /// Those whose `syncfs` is known to reach the disk. BeeGFS's, for one, never asks its servers.
 const LOCAL: [FsType; 4] = [
@@ -40,7 +41,7 @@ pub fn flush_tree(top: &Path) -> Result<()> {
     entries.try_for_each(|entry| {
         let entry = entry.doing("flush", top)?;
         match entry.file_type().is_file() || entry.file_type().is_dir() {
-            true => disk::flush(entry.path()),
+            true => files::flush(entry.path()),
             false => Ok(()),
         }
     })

@@ -1,10 +1,6 @@
 //! Open-file-description locks, which unlike `flock` reach across hosts on GPFS and Lustre.
-//!
-//! Each lock is one byte of one file. Publishing is right without them: they only save
-//! repeated work, and keep garbage collection away from what is being chosen.
 
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
 use std::path::Path;
 
 use nix::errno::Errno;
@@ -12,13 +8,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use procfs::process::MountInfo;
 
-use crate::{IoContext, Result, Store};
-
-/// Held until dropped, or until the process dies.
-#[derive(Debug)]
-pub struct Lock {
-    _file: File,
-}
+use crate::{IoContext, Result};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Access {
@@ -68,7 +58,7 @@ pub(crate) fn lock_byte(
 
 /// Whether the mount of a device grants locks without asking its server. `beegfs_clients` are the
 /// settings with which each BeeGFS mount of this host is running.
-fn has_local_locks(mounts: &str, device: u64, beegfs_clients: &[String]) -> bool {
+pub(crate) fn has_local_locks(mounts: &str, device: u64, beegfs_clients: &[String]) -> bool {
     // Lustre's and NFS's.
     let is_local = |option: (&String, &Option<String>)| {
         matches!(
@@ -92,80 +82,6 @@ fn has_local_locks(mounts: &str, device: u64, beegfs_clients: &[String]) -> bool
                 .iter()
                 .all(|it| says(it, "tuneUseGlobalFileLocks = 1"))
     })
-}
-
-/// The store's named locks.
-#[derive(Clone, Copy)]
-pub struct Locks<'a> {
-    pub(crate) store: &'a Store,
-}
-
-impl Store {
-    pub fn locks(&self) -> Locks<'_> {
-        Locks { store: self }
-    }
-}
-
-impl Locks<'_> {
-    /// Takes the lock of this name, calling `on_wait` first if another holds it.
-    pub fn lock(&self, name: &str, on_wait: impl FnOnce()) -> Result<Lock> {
-        if let Some(lock) = self.try_lock(name)? {
-            return Ok(lock);
-        }
-        on_wait();
-        Ok(self.take_lock(name, Access::Exclusive, true)?.0)
-    }
-
-    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
-        let (lock, outcome) = self.take_lock(name, Access::Exclusive, false)?;
-        Ok((outcome != Outcome::Busy).then_some(lock))
-    }
-
-    /// False unless the file system has locks that all hosts see, which garbage collection needs.
-    pub fn has_locks(&self) -> Result<bool> {
-        Ok(self.takes_locks()? && !self.locks_stay_on_host()?)
-    }
-
-    pub(crate) fn locks_stay_on_host(&self) -> Result<bool> {
-        let root = self.store.layout.root();
-        let device = root.metadata().doing("open", root)?.dev();
-        let mounts = fs::read("/proc/self/mountinfo").unwrap_or_default();
-        let clients = fs::read_dir("/proc/fs/beegfs")
-            .into_iter()
-            .flatten()
-            .flatten();
-        let clients = clients.flat_map(|it| fs::read_to_string(it.path().join("config")));
-        let (mounts, clients) = (String::from_utf8_lossy(&mounts), Vec::from_iter(clients));
-        Ok(has_local_locks(&mounts, device, &clients))
-    }
-
-    pub(crate) fn takes_locks(&self) -> Result<bool> {
-        Ok(self.take_lock("probe", Access::Shared, false)?.1 != Outcome::Unsupported)
-    }
-
-    pub(crate) fn take_lock(
-        &self,
-        name: &str,
-        access: Access,
-        wait: bool,
-    ) -> Result<(Lock, Outcome)> {
-        let path = self.store.layout.lock();
-        // A description of its own, so that threads exclude each other too.
-        // A reader of the store can take a shared lock.
-        let write = matches!(access, Access::Exclusive);
-        let file = match File::options().read(true).write(write).open(&path) {
-            Ok(file) => file,
-            Err(_) => self.store.open_to_append(&path)?,
-        };
-        let digest = blake3::hash(name.as_bytes());
-        let byte = u64::from_le_bytes(std::array::from_fn(|i| digest.as_bytes()[i])) >> 2;
-        if wait {
-            tracing::debug!("asking for the lock {name}");
-        }
-        let outcome = lock_byte(&file, &path, byte as i64, access, wait)?;
-        tracing::debug!("lock {name}: {outcome:?}");
-        Ok((Lock { _file: file }, outcome))
-    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 pub(crate) mod clock;
 pub mod disk;
+mod files;
 pub(crate) mod flush;
 pub(crate) mod limited;
 pub(crate) mod lock;

@@ -13,7 +13,8 @@ use nix::sys::stat::{FchmodatFlags, Mode, fchmod, fchmodat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use rayon::prelude::*;
 
-use crate::{IoContext, Result, disk};
+use super::files;
+use crate::{IoContext, Result};
 
 /// A build can nest folders deeper than there are descriptors or stack.
 const MAX_DEPTH: usize = 24;
@@ -57,7 +58,7 @@ fn remove_folder(
     let _ = fchmod(&folder, Mode::S_IRWXU | Mode::S_IRWXG);
     if let Some(Top(top, moved)) = top.filter(|_| depth == MAX_DEPTH) {
         moved.store(true, Ordering::Relaxed);
-        return renameat(parent, name, top, disk::random_name().as_str());
+        return renameat(parent, name, top, files::random_name().as_str());
     }
     loop {
         let mut entries: Vec<nix::dir::Entry> = folder.iter().collect::<nix::Result<_>>()?;

@@ -9,6 +9,8 @@ mod retire;
 mod roots;
 mod sizes;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::fs;

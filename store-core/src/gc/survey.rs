@@ -53,7 +53,11 @@ pub(super) fn generation_name(profile: &StoreName, number: u32) -> String {
 impl<'a> Collector<'a> {
     /// Finds the roots. Writes nothing and takes no lock.
     pub fn survey(&self, policy: &Policy<'_>) -> Result<Survey<'a>> {
-        self.survey_at(policy, self.store.now_unseen(), &self.ended_jobs(policy)?)
+        self.survey_at(
+            policy,
+            crate::fs::clock::unseen(self.store.layout.root()),
+            &self.ended_jobs(policy)?,
+        )
     }
 
     pub(super) fn survey_at(

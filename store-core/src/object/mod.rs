@@ -3,6 +3,7 @@
 pub(crate) mod checksummed;
 pub(crate) mod content;
 pub(crate) mod index;
+pub(crate) mod keys;
 pub(crate) mod manifest;
 pub(crate) mod memory_tree;
 pub(crate) mod publish;

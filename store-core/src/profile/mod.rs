@@ -3,6 +3,7 @@
 mod change;
 mod copies;
 mod merge;
+pub(crate) mod prefix;
 mod release;
 mod whole;
 
@@ -181,6 +182,21 @@ impl Profile<'_> {
             reason: "it does not lead to a generation".to_owned(),
         };
         target.map(|t| number(t).ok_or_else(damaged)).transpose()
+    }
+
+    /// The current generation, kept for as long as `shell` lives.
+    ///
+    /// It takes no lock, so that no login waits for a collection.
+    pub fn activate(&self, shell: &crate::Shell) -> Result<Generation> {
+        loop {
+            let generation = self.current()?;
+            // A read-only mount or a full disk must not keep a user from the toolchain.
+            let _ = self.store.roots().lease_to_shell(&generation.object, shell);
+            // No switch runs beside a collection, so one that could retire it has yet to start.
+            if self.current_number()? == Some(generation.number) {
+                return Ok(generation);
+            }
+        }
     }
 
     pub fn current_if_any(&self) -> Result<Option<Generation>> {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::Released;
+use super::prefix::{Prefix, Release};
 use super::{Generation, LockedProfile, Profile};
-use crate::cache::{Prefix, Release};
 use crate::fs::read::read_json;
 use crate::fs::swap::until_swapped;
 use crate::{Error, ObjectId, Result, StoreName};

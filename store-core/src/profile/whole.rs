@@ -1,8 +1,8 @@
 //! A profile as a whole: giving it just these members, and deleting it.
 
+use super::prefix::Prefix;
 use super::{Generation, GivenOptions, LockedProfile, Member, merge};
 use crate::Publisher;
-use crate::cache::Prefix;
 use crate::fs::swap::until_swapped;
 use crate::{Error, ObjectId, Result, disk, environment};
 
@@ -13,7 +13,11 @@ impl Publisher<'_> {
         members.sort_by(|a, b| (&a.name, &a.object).cmp(&(&b.name, &b.object)));
         members.dedup_by(|a, b| a.object == b.object);
         let mut tree = merge::merge(self.store, &members)?;
-        environment::add(self.store, &members, &mut tree)?;
+        environment::add(
+            self.store,
+            members.iter().map(|it| (&it.object, &it.meta)),
+            &mut tree,
+        )?;
         tree.like = like;
         let object = self.add_tree(&tree)?;
         Ok(Prefix { object, members })

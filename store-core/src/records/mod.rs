@@ -17,12 +17,6 @@ use crate::{
     StoreName, cbor, disk,
 };
 
-/// The time as records give it: seconds since 1970.
-pub fn now() -> u64 {
-    let since = std::time::SystemTime::UNIX_EPOCH.elapsed();
-    since.unwrap_or_default().as_secs()
-}
-
 #[derive(Serialize, Deserialize)]
 struct BuildRecord {
     key: BuildKey,

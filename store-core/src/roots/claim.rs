@@ -9,9 +9,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::IoContext;
 use crate::Roots;
 use crate::{Borrower, Error, ObjectId, Result, Shell, disk};
-use crate::{Generation, IoContext, StoreName};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -100,23 +100,7 @@ fn file_name(id: &ObjectId, claim: &Claim) -> String {
 }
 
 impl Roots<'_> {
-    /// A profile's current generation, kept for as long as `shell` lives.
-    ///
-    /// It takes no lock, so that no login waits for a collection.
-    pub fn activate(&self, profile: &StoreName, shell: &Shell) -> Result<Generation> {
-        let profile = self.store.profile(profile.clone());
-        loop {
-            let generation = profile.current()?;
-            // A read-only mount or a full disk must not keep a user from the toolchain.
-            let _ = self.lease_to_shell(&generation.object, shell);
-            // No switch runs beside a collection, so one that could retire it has yet to start.
-            if profile.current_number()? == Some(generation.number) {
-                return Ok(generation);
-            }
-        }
-    }
-
-    fn lease_to_shell(&self, id: &ObjectId, shell: &Shell) -> Result<()> {
+    pub(crate) fn lease_to_shell(&self, id: &ObjectId, shell: &Shell) -> Result<()> {
         let folder = self.store.layout.leases();
         let owner = format!("@shell-{}-{}-", shell.host, nix::unistd::geteuid());
         // Each login would otherwise leave a file until the next collection.

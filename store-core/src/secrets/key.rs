@@ -6,18 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use rayon::prelude::*;
 
-use crate::Publisher;
-use crate::object::content::Content;
-use crate::{Error, IoContext, ObjectId, Result, TreePath, disk};
+use crate::{Error, disk};
 
 /// The first word of a key's line. Its name and its digits follow.
 pub(crate) const LABEL: &str = "rstore-secret-key";
 /// A key's line is shorter than this.
 pub(crate) const LONGEST: u64 = 256;
 const DIGITS: usize = 64;
-const BLOCK: u64 = 1 << 20;
 
 /// Where the digits of the first key are.
 pub(crate) fn find(bytes: &[u8]) -> Option<Range<usize>> {
@@ -38,43 +34,10 @@ pub(crate) fn is_key_file(path: &Path) -> bool {
     text.len() as u64 <= LONGEST && text.split_whitespace().count() == 3
 }
 
-/// Whether a file holds any key, or else the bare `digits` of one that is known.
-fn is_in_file(path: &Path, digits: Option<&str>) -> io::Result<bool> {
-    let file = disk::open_regular(path)?;
-    let size = file.metadata()?.len();
-    for start in (0..size).step_by(BLOCK as usize) {
-        let bytes = file.piece(start, (size - start).min(BLOCK + LONGEST))?;
-        let bare = digits.and_then(|digits| memchr::memmem::find(&bytes, digits.as_bytes()));
-        if bare.is_some() || find(&bytes).is_some() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
 pub(crate) fn unstorable(path: PathBuf) -> Error {
     Error::Unstorable {
         path,
         reason: "it holds a secret key, and everyone may read the store",
-    }
-}
-
-impl Publisher<'_> {
-    /// Before an object is published, since an earlier rstore took keys in. `digits` are the
-    /// signer's own.
-    pub(crate) fn require_no_key(&self, id: &ObjectId, digits: Option<&str>) -> Result<()> {
-        let (manifest, top) = (self.store.manifest(id)?, self.store.path(id));
-        let files: Vec<&TreePath> = manifest.files().map(|(path, _)| path).collect();
-        files.par_iter().with_max_len(64).try_for_each(|path| {
-            let path = path.under(&top);
-            match is_in_file(&path, digits).doing("read", &path)? {
-                false => Ok(()),
-                true => Err(Error::NotThere {
-                    problem: format!("refusing to publish {}: it holds a secret key", path.display()),
-                    hint: "everyone could read it there, so make a new key; then build or install this again without it".to_owned(),
-                }),
-            }
-        })
     }
 }
 
@@ -84,7 +47,9 @@ mod tests {
     use std::fs;
 
     use super::*;
+    use crate::object::keys::*;
     use crate::{Manifest, MemoryTree, without_credentials};
+    use crate::{Result, TreePath};
 
     fn key() -> String {
         format!("{LABEL} site {}", "0a".repeat(32))
