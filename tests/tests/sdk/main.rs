@@ -17,6 +17,7 @@ mod reproducible;
 mod targets;
 mod transfer;
 mod vendor;
+mod vendor_rules;
 
 use std::any::Any;
 use std::sync::{LazyLock, PoisonError, RwLock};

@@ -23,7 +23,7 @@ fn debians_hip_runtime_runs_from_one_object() {
     write_recipe(
         &sdk,
         "version = '5.2.3', repositories = ['deb debian: bookworm main'], packages = ['libamdhip64-5'],
-         host_packages = ['libc6', 'libgcc-s1', 'libstdc++6']",
+         host_packages = ['libc6', 'libgcc-s1', 'libstdc++6'], libraries_only = True",
     );
     downloading(&sdk.site, "lock").ok();
     downloading(&sdk.site, "build .#v").ok();
