@@ -10,6 +10,7 @@ mod event;
 mod execute;
 mod externals;
 mod fetch;
+mod flags;
 pub mod fleet;
 pub mod host;
 pub mod init;
@@ -26,7 +27,7 @@ mod targets;
 mod trace;
 pub mod trial;
 
-pub use cache::{CachePlace, open_cache};
+pub use cache::{CachePlace, caches_for_jobs, open_cache, usable_caches};
 pub use conda::solve::Solver;
 pub use download::Mirrors;
 pub(crate) use error::quoted_lines;

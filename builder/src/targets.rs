@@ -101,7 +101,7 @@ impl Targets {
     }
 
     /// Packages of one folder's recipes, which were evaluated with these `options`.
-    pub fn of_folder(
+    pub(crate) fn of_folder(
         folder: &Path,
         mut recipes: Recipes,
         packages: Vec<(String, DerivationHash)>,

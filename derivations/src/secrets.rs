@@ -9,8 +9,11 @@ use rstore_core::without_credentials;
 /// Parts of the names of query parameters that grant access.
 const TOKENS: [&str; 5] = ["token", "secret", "passw", "signature", "credential"];
 
-/// A shorter user with no password is a login, unless a download shows otherwise.
-const SHORTEST_TOKEN: usize = 16;
+/// Tells a token from a login such as `first.last`, where no download shows which it is.
+fn is_like_a_token(user: &str) -> bool {
+    let is_random = |part: &str| part.len() >= 16 && part.contains(|c: char| c.is_ascii_digit());
+    user.split(['.', '%', '@']).any(is_random)
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Secret {
@@ -58,7 +61,7 @@ fn written_in(text: &str) -> impl Iterator<Item = Secret> {
     urls.flat_map(secrets_of).filter(|secret| {
         let value = &secret.value;
         let is_lone_user = secret.written.replace(":@", "@") == format!("://{value}@");
-        let is_login = is_lone_user && value.len() < SHORTEST_TOKEN;
+        let is_login = is_lone_user && !is_like_a_token(value);
         let stands_for = value.starts_with('$') || value.contains('{') || value.contains("%s");
         !value.is_empty() && !is_login && !stands_for
     })
@@ -159,7 +162,7 @@ fn a_url_loses_its_secrets_and_nothing_else() {
         assert_eq!(public_url(plain), plain);
     }
     assert!(!holds_secret(
-        "curl https://$USER:$PASSWORD@host https://me@host"
+        "curl https://$USER:$PASSWORD@host https://me@host https://firstname.lastname2@host"
     ));
 }
 

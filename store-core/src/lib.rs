@@ -1,7 +1,8 @@
 //! The immutable, content-addressed store under rstore.
 //!
 //! No hash here depends on where a store is, and the files are the truth: SQLite only
-//! indexes them. This crate starts no process, opens no socket and knows nothing of ROCm.
+//! indexes them. This crate starts no process and opens no socket. Of ROCm it knows only what
+//! the first rstore's generations and modules take for granted.
 
 pub mod cache;
 mod environment;
@@ -9,6 +10,7 @@ mod error;
 mod format;
 mod fs;
 mod gc;
+mod held;
 mod id;
 mod image;
 mod layout;
@@ -21,6 +23,7 @@ mod roots;
 mod secrets;
 mod store;
 mod team;
+mod tree;
 mod upstream;
 
 pub use environment::{
@@ -43,10 +46,8 @@ pub use image::Image;
 pub use layout::Layout;
 pub use locks::{Lock, Locks};
 pub use object::index::Index;
-pub use object::manifest::Manifest;
 pub use object::memory_tree::MemoryTree;
 pub use object::publish::Publisher;
-pub use object::record::ObjectRecord;
 pub use object::verify::{Damage, DamageKind, Verifier};
 pub use profile::{Generation, GivenOptions, LockedProfile, Member, Profile, Recipe, Released};
 pub use records::makers::{Maker, user_name};
@@ -55,4 +56,6 @@ pub use records::{Provenance, Realisation, Records, Usage};
 pub use roots::{Borrower, Claim, Roots, Shell, SlurmJob};
 pub use secrets::address::{Address, without_credentials};
 pub use store::Store;
+pub use tree::manifest::Manifest;
+pub use tree::record::ObjectRecord;
 pub use upstream::{Borrowing, Loan, Standing};

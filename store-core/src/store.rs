@@ -13,8 +13,8 @@ use serde::Serialize;
 use crate::format::{self, Format};
 use crate::fs::clock;
 use crate::fs::read::{read, read_json};
-use crate::object::relocate::Form;
-use crate::roots::process::ProcessRoots;
+use crate::held::ProcessRoots;
+use crate::tree::relocate::Form;
 use crate::{
     Error, IoContext, Layout, Manifest, ObjectId, ObjectRecord, Result, StoreName, cbor, disk,
 };
@@ -76,6 +76,19 @@ impl Store {
             group: read_json(&layout.group())?,
             ..Self::at(Layout::new(format.location()))
         })
+    }
+
+    /// Whether `open` would make a store. Fails if that would be among someone's files.
+    pub fn would_be_new(root: &Path) -> Result<bool> {
+        let is_new = !Layout::new(root).is_made();
+        let is_ours = |name: &String| name == "config.toml" || name == "lost+found";
+        if is_new && !disk::names_in(root)?.iter().all(is_ours) {
+            return Err(Error::NotThere {
+                problem: format!("{} is not a store", root.display()),
+                hint: "check --store and RSTORE_ROOT".to_owned(),
+            });
+        }
+        Ok(is_new)
     }
 
     /// A store that is known to be there.

@@ -1,6 +1,7 @@
 //! Reaching caches, and asking them for what a build would otherwise make.
 
 mod aws;
+mod named;
 mod place;
 mod s3;
 mod web;
@@ -14,6 +15,7 @@ use crate::download::http;
 use crate::error::Result;
 use crate::event::{Listener, Task};
 use crate::{Activity, Progress, Settings};
+pub use named::{caches_for_jobs, usable_caches};
 pub use place::CachePlace;
 
 /// It cannot pass for "absent", since an expired credential would then cost hours of building.

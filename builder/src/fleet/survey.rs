@@ -108,6 +108,18 @@ impl Status {
         Self { places, answers }
     }
 
+    /// The nodes that gave no answer, and why.
+    pub(crate) fn silent(&self) -> impl Iterator<Item = (&str, &str)> {
+        let asked = self.answers.asked.iter();
+        let failed = asked.filter_map(|(node, it)| Some((&*node.name, &**it.as_ref().err()?)));
+        failed.chain(
+            self.answers
+                .asleep
+                .iter()
+                .map(|node| (&*node.name, "it is powered down")),
+        )
+    }
+
     pub fn verdict(&self) -> Result<()> {
         self.answers.require("these nodes did not answer:", "")?;
         if self.places.is_empty() {

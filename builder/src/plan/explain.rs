@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use rstore_core::StoreName;
 use rstore_core::{BuildKey, DerivationHash, ObjectId, Provenance};
 use rstore_derivations::Description;
 use serde::{Deserialize, Serialize};
 
 use super::Reason;
+use crate::Action;
 use crate::Planner;
 use crate::job::Job;
 use crate::{Plan, Status};
@@ -40,8 +42,26 @@ impl Planner<'_> {
             .ok()?
     }
 
-    /// Why a step of the plan has work to do.
-    pub fn reasons(&self, plan: &Plan, drv: DerivationHash) -> Vec<String> {
+    /// The work on each build at or below `top`, with the reasons for it.
+    pub fn explain(
+        &self,
+        top: DerivationHash,
+    ) -> crate::error::Result<Vec<(Action, StoreName, Vec<String>)>> {
+        let (plan, graph) = (self.plan(&[top])?, self.graph);
+        let builds = self
+            .tasks(&plan)
+            .into_iter()
+            .filter(|it| graph[it.drv].as_build().is_some());
+        Ok(Vec::from_iter(builds.map(|it| {
+            (
+                it.action,
+                graph[it.drv].name.clone(),
+                self.reasons(&plan, it.drv),
+            )
+        })))
+    }
+
+    fn reasons(&self, plan: &Plan, drv: DerivationHash) -> Vec<String> {
         let plainly = match (plan.steps[&drv].status, plan.steps[&drv].reason) {
             (Status::ToCheck, _) => "its checks have not all passed",
             (_, Some(Reason::Disowned)) => "it is to be replaced",

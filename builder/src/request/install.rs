@@ -1,6 +1,7 @@
 //! Targets as members of a profile, and the options that it keeps until it is told otherwise.
 
-use rstore_core::{Address, Generation, GivenOptions, Member, Profile};
+use rstore_core::modules::ProfileChange;
+use rstore_core::{Address, Generation, GivenOptions, Profile};
 use rstore_derivations::Options;
 
 use super::Request;
@@ -9,16 +10,23 @@ use crate::error::{Error, Result};
 impl Request<'_> {
     /// Realises the targets, each with a copy of its recipes. Blanks those of the options that
     /// the recipes use as passwords.
-    pub fn members(&mut self, given: &mut GivenOptions) -> Result<Vec<Member>> {
+    pub fn installation(
+        &mut self,
+        mut options: GivenOptions,
+        command: String,
+    ) -> Result<ProfileChange> {
         let (store, targets) = (self.store, self.targets);
-        for value in given.values_mut() {
+        for value in options.values_mut() {
             value.take_if(|value| targets.without_secrets(value.clone()) != *value);
         }
         targets.freeze_all(store, self.listener)?;
         let built = targets.list.iter().zip(self.realise(None)?.objects);
-        built
-            .map(|(target, output)| targets.member(store, target, output))
-            .collect()
+        let members = built.map(|(target, output)| targets.member(store, target, output));
+        Ok(ProfileChange::Install {
+            members: members.collect::<Result<_>>()?,
+            options,
+            command: targets.without_secrets(command),
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod install;
 mod jobs;
-mod verify;
+mod repair;
 
 use std::path::PathBuf;
 
@@ -15,7 +15,6 @@ use crate::slurm::Submission;
 use crate::{Builder, Earlier, Event, Outcome, Plan, Settings, Target, TargetKind, Targets, Task};
 pub use install::keep_options;
 pub use jobs::Jobs;
-pub use verify::Verified;
 
 /// Why what a store borrows may go, and what to do.
 pub const UNLEASED: &str = "no lease can be written in the upstream, so its `gc` may take what you borrow; \

@@ -65,6 +65,9 @@ impl Apply<'_> {
         let orders = self.orders()?;
         let (mut changes, wanted) = self.forecast(&orders)?;
         let expected = self.plan(&wanted)?;
+        for change in &expected.changes {
+            tracing::debug!("the site is to change: {change}");
+        }
         expected.notes.iter().cloned().for_each(self.notes);
         let is_settled = changes.is_empty() && expected.changes.is_empty();
         if self.dry_run || is_settled {
@@ -299,8 +302,8 @@ impl Apply<'_> {
             }
         }
         for it in &plan.withdrawals {
-            let profile = store.lock_profile(it.profile.clone())?;
-            (self.announce)(&modules::retire(store, &profile, &it.version, it.remove)?);
+            let (profile, version) = (Some(it.profile.clone()), it.version.as_str());
+            (self.announce)(&modules::retire(store, profile, version, it.remove)?.1);
         }
         for change in &plan.changes {
             match change {

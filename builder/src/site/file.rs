@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use rstore_core::modules::version_named;
 
 use rstore_core::modules::{Choices, Format};
 use rstore_core::{Address, IoContext, StoreName, disk, is_variable_name};
@@ -162,12 +163,11 @@ impl TryFrom<String> for ModuleName {
             Some((name, version)) => (name, Some(version)),
             None => (text.as_str(), None),
         };
-        if version.is_some_and(|it| matches!(it, "current" | "default") || it.ends_with(".lua")) {
-            return Err("a version cannot be `current` or `default`, or end in `.lua`");
-        }
+        let named =
+            |text: &str| version_named(text.parse::<StoreName>().map_err(|_| RULE)?.as_str());
         Ok(Self {
             name: name.parse().map_err(|_| RULE)?,
-            version: version.map(str::parse).transpose().map_err(|_| RULE)?,
+            version: version.map(named).transpose()?,
         })
     }
 }

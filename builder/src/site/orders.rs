@@ -12,7 +12,7 @@ use rstore_derivations::{Options, Origin, Recipes, evaluate};
 use super::file::ProfileTable;
 use super::state::{Part, is_engines};
 use crate::error::Result;
-use crate::{Planner, Settings, Task};
+use crate::{Planner, Settings, Targets, Task};
 
 type NamedTask = (StoreName, Task);
 
@@ -37,6 +37,12 @@ pub(super) struct Orders {
 pub(super) struct Frozen {
     order: Order,
     recipes: ObjectId,
+}
+
+impl From<Order> for Targets {
+    fn from(order: Order) -> Self {
+        Self::of_folder(&order.folder, order.recipes, order.packages, order.options)
+    }
 }
 
 impl Order {

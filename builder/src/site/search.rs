@@ -65,25 +65,29 @@ pub fn search(store: &Store, sought: &Sought, nodes: Option<&Access>) -> Result<
     };
     let status = nodes.map(|access| everything.status(access)).transpose()?;
     let mut generations = BTreeMap::new();
+    let silent = status.iter().flat_map(|it| it.silent());
+    findings.unknown.extend(silent.map(|(node, why)| Unknown {
+        node: node.to_owned(),
+        why: why.to_owned(),
+    }));
     for place in status.into_iter().flat_map(|status| status.places) {
-        let why = match (&place.object, place.error) {
-            (Some(object), _) => {
-                if !generations.contains_key(object) {
-                    generations.insert(object.clone(), Contents::new(store).members_of(object)?);
-                }
-                if let Some(members) = &generations[object] {
-                    let profile = place.profile.as_str();
-                    (findings.nodes).extend(hit(&place.node, profile, object, members)?);
-                    continue;
-                }
-                format!("it is at {object}, which this store never had")
-            }
-            (None, Some(error)) => error,
-            (None, None) if place.asleep => "it is powered down".to_owned(),
-            (None, None) => continue,
+        let Some(object) = &place.object else {
+            continue;
         };
-        let node = place.node;
-        findings.unknown.push(Unknown { node, why });
+        if !generations.contains_key(object) {
+            generations.insert(object.clone(), Contents::new(store).members_of(object)?);
+        }
+        match &generations[object] {
+            Some(members) => {
+                findings
+                    .nodes
+                    .extend(hit(&place.node, place.profile.as_str(), object, members)?)
+            }
+            None => findings.unknown.push(Unknown {
+                node: place.node,
+                why: format!("it is at {object}, which this store never had"),
+            }),
+        }
     }
     findings.without_recipes = contents.without_recipes;
     Ok(findings)

@@ -22,13 +22,14 @@ pub use journal::Ending;
 pub use lease::{Lease, Term};
 pub use nodes::Node;
 
+pub use crate::flags::path_flag;
 #[cfg(test)]
 pub(crate) use nodes::parse as parse_nodes;
 pub(crate) use nodes::{Condition, States, nodes};
 pub(crate) use queue::present_jobs;
 pub use queue::{cluster, ended_jobs, has_ended, hides_jobs};
+pub use remote::ANSWER;
 pub(crate) use remote::answer;
-pub use remote::{ANSWER, path_flag};
 pub use site::Site;
 pub(crate) use site::{FEW_MINUTES, Limits};
 pub use submission::{JobState, Submission, Submitted};

@@ -2,18 +2,13 @@
 
 use std::path::PathBuf;
 
-use rstore_builder::CachePlace;
 use rstore_builder::fleet::Offered;
-use rstore_builder::slurm::path_flag;
 use rstore_core::cache::{Cache, PublicKey};
 use rstore_core::{Address, ObjectId, StoreName};
 
 use crate::error::{CommandError, Result};
 use crate::notes::note;
 use crate::settings::context::Context;
-
-/// Brings a job the whole of each `--from`, since all users can read its command line.
-const WHOLE_ADDRESSES: &str = "RSTORE_JOB_CACHES";
 
 #[derive(clap::Args, Default)]
 pub struct TrustFlags {
@@ -67,36 +62,19 @@ impl CacheFlags {
         Ok(Offered::latest(self.open(context, false)?, name)?)
     }
 
-    /// The same flags, for an rstore on another host. It needs `variable_for_jobs` too.
-    pub fn for_jobs(&self) -> Result<Vec<String>> {
-        let from = self
-            .from
-            .iter()
-            .map(|address| match CachePlace::of(address)? {
-                CachePlace::Folder(path) => path_flag("from", path),
-                _ => Ok(format!("--from={address}")),
-            });
-        let trust = self.trust.trust.iter().map(|file| path_flag("trust", file));
-        Ok(from.chain(trust).collect::<Result<_, _>>()?)
-    }
-
-    pub fn variable_for_jobs(&self) -> (&'static str, String) {
-        let secret = self.from.iter().filter(|it| it.has_credentials());
-        let whole: serde_json::Value = secret.map(Address::expose).collect();
-        (WHOLE_ADDRESSES, whole.to_string())
+    /// The same flags for an rstore on another host, and the variable that it needs with them.
+    pub fn for_jobs(&self) -> Result<(Vec<String>, (&'static str, String))> {
+        Ok(rstore_builder::caches_for_jobs(
+            &self.from,
+            &self.trust.trust,
+        )?)
     }
 
     pub fn open(&self, context: &Context, offline: bool) -> Result<Vec<Cache>> {
-        let whole = std::env::var(WHOLE_ADDRESSES).unwrap_or_default();
-        let whole: Vec<Address> = serde_json::from_str(&whole).unwrap_or_default();
-        let mut caches = Vec::new();
-        for address in self.from.iter().chain(&context.config.caches) {
-            let found = whole.iter().find(|it| it.to_string() == address.expose());
-            let address = found.unwrap_or(address);
-            if !offline || matches!(CachePlace::of(address)?, CachePlace::Folder(_)) {
-                caches.push(open_cache(address, self.trust.keys(context)?)?);
-            }
-        }
-        Ok(caches)
+        let named = self.from.iter().chain(&context.config.caches);
+        let usable = rstore_builder::usable_caches(named, offline)?.into_iter();
+        usable
+            .map(|address| open_cache(&address, self.trust.keys(context)?))
+            .collect()
     }
 }

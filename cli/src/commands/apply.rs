@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rstore_builder::Earlier;
 use rstore_builder::site::{Apply, Change, Order, SiteFile};
-use rstore_builder::{Earlier, Targets};
 use serde_json::json;
 
 use crate::args::building::BuildFlags;
@@ -61,17 +61,15 @@ pub fn run(context: &Context, args: Args) -> Result {
         notes: if args.check { drop } else { note },
         announce,
     };
+    let jobs = args
+        .slurm
+        .then(|| args.flags.jobs(context, &args.sbatch))
+        .transpose()?;
     let changes = apply.run(|order: Order| {
         say_notes(&order.recipes);
-        let targets =
-            Targets::of_folder(&order.folder, order.recipes, order.packages, order.options);
-        let jobs = args
-            .slurm
-            .then(|| args.flags.jobs(context, &args.sbatch))
-            .transpose()?;
         let built = args
             .flags
-            .run_with(context, &store, &targets, args.slurm, |it| {
+            .run_with(context, &store, &order.into(), args.slurm, |it| {
                 it.realise(jobs.as_ref())
             });
         built

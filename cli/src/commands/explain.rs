@@ -20,22 +20,10 @@ pub fn run(context: &Context, args: Args) -> Result {
     settings.caches = args.caches.open(context, false)?;
     let targets = target::resolve(context, &store, std::slice::from_ref(&args.target))?;
     let top = targets.package()?;
-    let planner = Planner::new(&store, &targets.graph, &settings);
-    let plan = planner.plan(&[top])?;
-    let mut tasks = planner.tasks(&plan);
-    tasks.retain(|task| targets.graph[task.drv].as_build().is_some());
-    let steps = tasks.iter().map(|task| {
-        let name = &targets.graph[task.drv].name;
-        (
-            task.action.to_string(),
-            name,
-            planner.reasons(&plan, task.drv),
-        )
-    });
-    let steps: Vec<_> = steps.collect();
+    let steps = Planner::new(&store, &targets.graph, &settings).explain(top)?;
     if context.json {
         let steps = steps.iter().map(
-            |(action, name, reasons)| json!({"action": action, "name": name, "reasons": reasons}),
+            |(action, name, reasons)| json!({"action": action.to_string(), "name": name, "reasons": reasons}),
         );
         return print_json(&json!({"steps": steps.collect::<Vec<_>>()}));
     }

@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 
 use rstore_core::modules::{self, DefaultVersion, Format, Request, spack_packages};
-use rstore_core::{IoContext, Store, StoreName, disk, is_variable_name};
+use rstore_core::{IoContext, StoreName, disk, is_variable_name};
 use serde_json::json;
 
-use crate::args::profile::ProfileFlag;
 use crate::error::Result;
 use crate::notes::announce;
 use crate::output::{print, print_json, say};
@@ -13,8 +12,9 @@ use crate::settings::context::Context;
 /// Publish a profile as a module, which then follows its switches
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    which: ProfileFlag,
+    /// The profile [default: default]
+    #[arg(short, long, value_name = "NAME", global = true)]
+    profile: Option<StoreName>,
     #[command(subcommand)]
     action: Option<Action>,
     /// Write DIR/NAME/VERSION
@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long, default_value = "lua")]
     format: Syntax,
     /// This generation's version [default: the last one given, or the stack's, and -gN]
-    #[arg(long, value_parser = version)]
+    #[arg(long, value_parser = modules::version_named)]
     version: Option<StoreName>,
     /// Print a packages.yaml of externals for Spack
     #[arg(long)]
@@ -86,12 +86,6 @@ enum Action {
     },
 }
 
-fn version(text: &str) -> Result<StoreName, String> {
-    let is_taken = matches!(text, "current" | "default") || text.ends_with(".lua");
-    let version = text.parse().ok().filter(|_| !is_taken);
-    version.ok_or("use letters, digits and `+-._`, as in 6.4-mi250".to_owned())
-}
-
 fn variable(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {
         Some((name, value)) if is_variable_name(name) => Ok((name.to_owned(), value.to_owned())),
@@ -134,10 +128,23 @@ impl Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let name = args.which.profile.clone();
-    if let Some(Action::Retire { version, remove }) = &args.action {
-        return retire(context, &store, name, version, *remove);
+    if let Some(Action::Retire {
+        version: typed,
+        remove,
+    }) = args.action
+    {
+        let (version, changed) = modules::retire(&store, args.profile, &typed, remove)?;
+        announce(&changed);
+        say(format!(
+            "{typed} is {}",
+            if remove { "removed" } else { "retired" }
+        ));
+        return match context.json {
+            true => print_json(&json!({"retired": version, "removed": remove})),
+            false => Ok(()),
+        };
     }
+    let name = (args.profile.clone()).unwrap_or_else(|| StoreName::lossy("default"));
     let (wants_spack, mut file) = (args.spack, None);
     if args.dir.is_some() || !wants_spack {
         let changed =
@@ -150,33 +157,5 @@ pub fn run(context: &Context, args: Args) -> Result {
     match context.json {
         true => print_json(&json!({"path": file, "spack": spack})),
         false => print(spack.or(file).unwrap_or_default()),
-    }
-}
-
-fn retire(
-    context: &Context,
-    store: &Store,
-    profile: StoreName,
-    typed: &str,
-    remove: bool,
-) -> Result {
-    let version: StoreName = typed.rsplit('/').next().unwrap_or_default().parse()?;
-    let profile = match typed.rsplit_once('/') {
-        Some((module, _)) => modules::publisher(store, &module.parse()?, &version)?,
-        None => profile,
-    };
-    announce(&modules::retire(
-        store,
-        &store.lock_profile(profile)?,
-        &version,
-        remove,
-    )?);
-    say(format!(
-        "{typed} is {}",
-        if remove { "removed" } else { "retired" }
-    ));
-    match context.json {
-        true => print_json(&json!({"retired": version, "removed": remove})),
-        false => Ok(()),
     }
 }

@@ -1,5 +1,6 @@
 use rstore_builder::request::keep_options;
-use rstore_core::{Generation, LockedProfile, Member, Profile, Store, StoreName};
+use rstore_core::modules::{self, ProfileChange};
+use rstore_core::{Generation, Member, Profile, Store, StoreName};
 use serde_json::{Value, json};
 
 use crate::args::building::BuildFlags;
@@ -55,59 +56,26 @@ enum Action {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.store()?;
-    let profile = store.profile(args.which.profile.clone());
-    let command = command_typed();
-    let change = |how: &dyn Fn(&LockedProfile<'_>) -> rstore_core::Result<Generation>| {
-        let profile = store.lock_profile(args.which.profile.clone())?;
-        let generation = how(&profile)?;
-        say(format!(
-            "{} is at generation {}",
-            profile.name(),
-            generation.number
-        ));
-        let changed = rstore_core::modules::follow(&store, &profile)?;
-        announce(&changed);
-        if let Some(default) = changed.default.filter(|_| generation.members.is_empty()) {
-            note(format!(
-                "an empty generation is not published, so the default stays {default}"
-            ));
-        }
-        match context.json {
-            true => print_json(&document(&store, &generation, generation.number)),
-            false => print(store.path(&generation.object).display()),
-        }
-    };
-    match &args.action {
+    let name = args.which.profile;
+    let (profile, command) = (store.profile(name.clone()), command_typed());
+    let change = |how: ProfileChange| change(context, &store, &name, how);
+    match args.action {
         Action::Install {
             targets,
             reset,
             flags,
         } => {
-            let mut options = context.options()?;
-            let mut given = keep_options(&profile, &mut options, *reset)?;
-            if !options.kept.is_empty() {
-                let kept = options
-                    .kept
-                    .iter()
-                    .map(|(name, value)| format!("{name}={value}"));
-                note(format!(
-                    "{} keeps {}; --reset forgets that",
-                    profile.name(),
-                    joined(kept, " and ")
-                ));
-            }
-            context.settled_options.get_or_init(|| options);
-            let targets = target::resolve(context, &store, targets)?;
-            let members = flags.run(context, &store, &targets, |it| it.members(&mut given))?;
-            let command = targets.without_secrets(command_typed());
-            change(&|profile| profile.install(members.clone(), &given, &command))
+            let given = settle_options(context, &profile, reset)?;
+            let targets = target::resolve(context, &store, &targets)?;
+            change(flags.run(context, &store, &targets, |it| {
+                it.installation(given, command)
+            })?)
         }
-        Action::Remove { names } => change(&|profile| profile.remove(names, &command)),
-        Action::Rollback => change(&|profile| profile.rollback()),
-        Action::Switch { number } => change(&|profile| profile.switch(*number)),
+        Action::Remove { names } => change(ProfileChange::Remove { names, command }),
+        Action::Rollback => change(ProfileChange::Rollback),
+        Action::Switch { number } => change(ProfileChange::Switch(number)),
         Action::Delete => {
-            let name = args.which.profile.clone();
-            rstore_core::modules::delete_profile(&store, store.lock_profile(name.clone())?)?;
+            modules::delete_profile(&store, store.lock_profile(name.clone())?)?;
             say(format!(
                 "{name} is deleted, and `rstore gc` frees what only it kept"
             ));
@@ -124,7 +92,39 @@ pub fn run(context: &Context, args: Args) -> Result {
             }
         }
         Action::History => history(context, &store, &profile),
-        Action::Diff { a, b } => diff(context, &profile.generation(*a)?, &profile.generation(*b)?),
+        Action::Diff { a, b } => diff(context, &profile.generation(a)?, &profile.generation(b)?),
+    }
+}
+
+/// Gives this command the options that the profile keeps, and returns them with its own.
+fn settle_options(
+    context: &Context,
+    profile: &Profile<'_>,
+    reset: bool,
+) -> Result<rstore_core::GivenOptions> {
+    let mut options = context.options()?;
+    let given = keep_options(profile, &mut options, reset)?;
+    if !options.kept.is_empty() {
+        let kept = options.kept.iter().map(|(name, it)| format!("{name}={it}"));
+        let (name, kept) = (profile.name(), joined(kept, " and "));
+        note(format!("{name} keeps {kept}; --reset forgets that"));
+    }
+    context.settled_options.get_or_init(|| options);
+    Ok(given)
+}
+
+fn change(context: &Context, store: &Store, name: &StoreName, how: ProfileChange) -> Result {
+    let switched = |it: &Generation| say(format!("{name} is at generation {}", it.number));
+    let (generation, changed) = modules::change_profile(store, name.clone(), how, switched)?;
+    announce(&changed);
+    if let Some(default) = changed.default.filter(|_| generation.members.is_empty()) {
+        note(format!(
+            "an empty generation is not published, so the default stays {default}"
+        ));
+    }
+    match context.json {
+        true => print_json(&document(store, &generation, generation.number)),
+        false => print(store.path(&generation.object).display()),
     }
 }
 

@@ -98,15 +98,16 @@ pub fn run(context: &Context, args: Args) -> Result {
         }
         None => {
             let name = args.release.expect("clap requires it");
+            let (cache_flags, variable) = args.caches.for_jobs()?;
             let rollout = Rollout {
                 release: args.caches.release(context, &name)?.release,
                 profile: args.profile,
                 canary: args.canary,
-                cache_flags: args.caches.for_jobs()?,
+                cache_flags,
                 tests: args.tests.tests(context),
             };
             let mut access = args.fleet.access(context)?;
-            access.variables.push(args.caches.variable_for_jobs());
+            access.variables.push(variable);
             show(context, &rollout.run(&access, &listener)?)
         }
     }

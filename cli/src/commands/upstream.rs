@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use rstore_builder::request::UNLEASED;
-use rstore_core::{IoContext, Standing, Store};
+use rstore_core::{Standing, Store};
 use serde_json::json;
 
 use crate::error::{CommandError, Result};
@@ -50,9 +50,7 @@ pub fn run(context: &Context, args: Args) -> Result {
 }
 
 fn adopt(context: &Context, mut store: Store, dir: &Path) -> Result {
-    store.set_upstream(dir)?;
-    let root = dir.canonicalize().doing("find", dir)?;
-    context.config.save_upstream(store.layout(), &root)?;
+    let root = store.adopt_upstream(dir)?;
     say(format!(
         "{} builds on {}",
         store.layout().root().display(),

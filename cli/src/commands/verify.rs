@@ -1,4 +1,4 @@
-use rstore_builder::request::Verified;
+use rstore_builder::inspect::{Verified, verify};
 use rstore_core::Damage;
 use serde_json::{Value, json};
 
@@ -24,22 +24,18 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result {
     let store = context.existing_store()?;
-    let mut records = store.verifier().verify_records(args.repair)?;
-    if args.repair {
-        records.drain(..).for_each(|damage| {
-            say(format!(
-                "forgot the damaged record {}",
-                damage.path.display()
-            ))
-        });
-    }
     let targets = target::resolve(context, &store, &args.targets)?;
-    let flags = BuildFlags::with_caches(args.caches);
     let Verified {
         count,
         damaged,
+        records,
         repaired,
-    } = flags.run(context, &store, &targets, |it| it.verify(args.repair))?;
+    } = match args.repair {
+        true => {
+            BuildFlags::with_caches(args.caches).run(context, &store, &targets, |it| it.repair())?
+        }
+        false => verify(&store, &targets).map_err(|error| context.explain(error))?,
+    };
     let repaired = Vec::from_iter(repaired.iter().map(|id| store.path(id)));
     for path in &repaired {
         say(format!("repaired {}", path.display()));

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Write;
 use std::num::NonZeroUsize;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rstore_core::{Address, IoContext, Layout, disk};
+use rstore_core::{Address, IoContext, disk};
 use serde::Deserialize;
 
 use crate::error::{CommandError, Result};
@@ -50,39 +48,6 @@ pub struct SlurmConfig {
 }
 
 impl Config {
-    /// Writes `upstream` into the file, and leaves the rest of it as it is.
-    pub fn save_upstream(&self, layout: &Layout, root: &Path) -> Result {
-        let file = layout.config();
-        if let Some(known) = &self.upstream {
-            if layout
-                .root()
-                .join(known)
-                .canonicalize()
-                .is_ok_and(|it| it == root)
-            {
-                return Ok(());
-            }
-            let problem = format!("this store's upstream is already {}", known.display());
-            return Err(CommandError::wrong_request(problem)
-                .hint(format!("change `upstream` in {}", file.display())));
-        }
-        let rest = disk::if_present(fs::read_to_string(&file))
-            .doing("read", &file)?
-            .unwrap_or_default();
-        // At the top, since a key that follows a table is that table's.
-        let value = toml::Value::from(root.display().to_string());
-        let text = format!(
-            "upstream = {value}\n{}",
-            rest.trim_start_matches('\u{feff}')
-        );
-        // It keeps its mode, since it may hold a cache's password.
-        let mode = file.metadata().map_or(0o644, |found| found.mode() & 0o777);
-        Ok(disk::replace(&file, |new| {
-            let mut new = disk::create_file(new, mode)?;
-            new.write_all(text.as_bytes()).and_then(|()| new.sync_all())
-        })?)
-    }
-
     pub fn read(path: &Path) -> Result<Self> {
         let text = disk::if_present(fs::read_to_string(path)).doing("read", path)?;
         let text = text.unwrap_or_default();

@@ -111,15 +111,7 @@ impl Context {
 
     /// For commands that only look or tidy, which must not take any folder for an empty store.
     pub fn existing_store(&self) -> Result<Store> {
-        let is_ours = |name: &String| name == "config.toml" || name == "lost+found";
-        if !Layout::new(&self.root).is_made() {
-            if !disk::names_in(&self.root)?.iter().all(is_ours) {
-                return Err(CommandError::wrong_request(format!(
-                    "{} is not a store",
-                    self.root.display()
-                ))
-                .hint("check --store and RSTORE_ROOT"));
-            }
+        if Store::would_be_new(&self.root)? {
             say(format!("note: the store at {} is new", self.root.display()));
         }
         self.store()

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Offer;
 use crate::id::hash::Digest;
-use crate::object::manifest::File;
-use crate::object::relocate::Form;
+use crate::tree::manifest::File;
+use crate::tree::relocate::Form;
 use crate::{IoContext, Manifest, ObjectId, ObjectRecord, Result, Store, TreePath, cbor};
 
 /// Smaller chunks compress worse, and larger ones are less often shared.

@@ -13,11 +13,11 @@ use super::listing::{Chunk, Listing, distinct_files};
 use super::record::{Offer, object_file};
 use super::spool::Spool;
 use crate::id::hash::Digest;
-use crate::object::content::Content;
 use crate::object::index;
-use crate::object::manifest::File;
-use crate::object::relocate::Form;
 use crate::object::verify;
+use crate::tree::content::Content;
+use crate::tree::manifest::File;
+use crate::tree::relocate::Form;
 use crate::{ObjectId, ObjectRecord, Realisation, Result, Store};
 
 /// An object on its way in.

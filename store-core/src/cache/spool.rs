@@ -12,7 +12,7 @@ use super::Cache;
 use super::listing::{Chunk, expand};
 use super::record::pack_file;
 use crate::id::hash::Digest;
-use crate::object::content::{self, Content};
+use crate::tree::content::{self, Content};
 use crate::{IoContext, ObjectId, Result, Store, disk};
 
 /// Reading this much that is not wanted costs less than another request.

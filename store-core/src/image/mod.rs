@@ -8,8 +8,8 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::object::manifest::{File, Node};
-use crate::object::relocate::{Converted, Form};
+use crate::tree::manifest::{File, Node};
+use crate::tree::relocate::{Converted, Form};
 use crate::{Error, Layout, Manifest, ObjectId, Result, Store, format};
 
 /// Some objects' closure as `store/HASH-NAME`, and a link `NAME` to each of those objects.

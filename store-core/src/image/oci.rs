@@ -192,6 +192,7 @@ impl Image {
             .set_media_type(Some(MediaType::ImageManifest))
             .set_annotations(None);
         extended.set_config(new.add_json(MediaType::ImageConfig, &config)?);
+        extended.set_subject(None).set_artifact_type(None);
         extended.layers_mut().push(layer);
         let mut image = new.add_json(MediaType::ImageManifest, &json!(extended))?;
         image.set_annotations(Some([(ANNOTATION_REF_NAME.into(), "latest".into())].into()));

@@ -7,6 +7,7 @@ mod files;
 mod neighbours;
 mod request;
 mod spack;
+mod switch;
 mod syntax;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,9 +24,10 @@ use crate::{
 };
 pub use declared::{Declared, Standing, declare};
 use neighbours::Neighbour;
-pub use neighbours::publisher;
-pub use request::{DefaultVersion, Request};
+
+pub use request::{DefaultVersion, Request, version_named};
 pub use spack::spack_packages;
+pub use switch::{ProfileChange, change_profile};
 pub use syntax::Format;
 
 /// What a site chose to put into its modules.
@@ -165,16 +167,25 @@ pub fn follow(store: &Store, profile: &LockedProfile<'_>) -> Result<Changed> {
     Modules::change(store, profile, |modules| modules.follow().map(|()| None))
 }
 
-/// Hides a version. With `remove` its files go, and its generations are roots no more.
+/// Hides `VERSION` of a profile, or `NAME/VERSION`. With `remove` its files go, and its
+/// generations are roots no more.
 pub fn retire(
     store: &Store,
-    profile: &LockedProfile<'_>,
-    version: &StoreName,
+    profile: Option<StoreName>,
+    typed: &str,
     remove: bool,
-) -> Result<Changed> {
-    Modules::change(store, profile, |modules| {
-        modules.retire(version, remove).map(|()| None)
-    })
+) -> Result<(StoreName, Changed)> {
+    let version: StoreName = typed.rsplit('/').next().unwrap_or_default().parse()?;
+    let profile = match typed.rsplit_once('/') {
+        Some((module, _)) => {
+            neighbours::publisher(store, profile.as_ref(), &module.parse()?, &version)?
+        }
+        None => profile.unwrap_or_else(|| StoreName::lossy("default")),
+    };
+    let changed = Modules::change(store, &store.lock_profile(profile)?, |modules| {
+        modules.retire(&version, remove).map(|()| None)
+    })?;
+    Ok((version, changed))
 }
 
 /// The version that a bare `module load` of this profile's module gives. It may be another's.
@@ -194,7 +205,10 @@ pub fn delete_profile(store: &Store, profile: LockedProfile<'_>) -> Result<()> {
             "the profile {} is published as {module}, which users' programs may need",
             profile.name()
         ),
-        format!("first run `rstore module retire {module} --remove`"),
+        format!(
+            "first run `rstore module retire {module} --remove -p {}`",
+            profile.name()
+        ),
     ))
 }
 

@@ -14,15 +14,33 @@ pub(super) struct Neighbour {
     pub default: Option<StoreName>,
 }
 
-/// The profile that has published `module/version`. Where none has, the one of that name.
-pub fn publisher(store: &Store, module: &StoreName, version: &StoreName) -> Result<StoreName> {
+/// The profile that has published `module/version`: `chosen` if it has, or else the only one.
+/// Where none has, the one of that name.
+pub(super) fn publisher(
+    store: &Store,
+    chosen: Option<&StoreName>,
+    module: &StoreName,
+    version: &StoreName,
+) -> Result<StoreName> {
+    let mut found = Vec::new();
     for profile in store.profiles()? {
         let remembered = Remembered::of(store, profile.name())?;
         if remembered.module(&profile) == module && remembered.versions.contains_key(version) {
-            return Ok(profile.name().clone());
+            found.push(profile.name().clone());
         }
     }
-    Ok(module.clone())
+    match (chosen, &found[..]) {
+        (_, []) => Ok(module.clone()),
+        (None, [only]) => Ok(only.clone()),
+        (Some(chosen), _) if found.contains(chosen) => Ok(chosen.clone()),
+        _ => {
+            let names = Vec::from_iter(found.iter().map(StoreName::as_str)).join(" and by ");
+            Err(refusal(
+                format!("{module}/{version} is published by {names}"),
+                "name the profile that is meant with -p",
+            ))
+        }
+    }
 }
 
 impl Remembered {

@@ -93,3 +93,12 @@ impl Request {
         Ok(place)
     }
 }
+
+/// A version's name, unless a module system would take it for something else.
+pub fn version_named(text: &str) -> Result<StoreName, &'static str> {
+    if matches!(text, "current" | "default") || text.ends_with(".lua") {
+        return Err("a version cannot be `current` or `default`, or end in `.lua`");
+    }
+    text.parse()
+        .map_err(|_| "use letters, digits and `+-._`, as in 6.4-mi250")
+}

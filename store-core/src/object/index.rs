@@ -10,7 +10,7 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use crate::id::hash::Digest;
-use crate::object::manifest::Keyed;
+use crate::tree::manifest::Keyed;
 use crate::{Error, ObjectId, Result, Store, TreePath, disk};
 
 /// Files to look up at a time, which bounds the memory that the answers take.

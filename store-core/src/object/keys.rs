@@ -5,8 +5,8 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use crate::object::content::Content;
 use crate::secrets::key::{LONGEST, find};
+use crate::tree::content::Content;
 use crate::{Error, IoContext, ObjectId, Publisher, Result, TreePath, disk};
 
 pub(crate) const BLOCK: u64 = 1 << 20;

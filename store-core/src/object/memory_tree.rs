@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::Publisher;
-use crate::object::manifest::{File, Node};
-use crate::object::relocate::Form;
 use crate::secrets;
+use crate::tree::manifest::{File, Node};
+use crate::tree::relocate::Form;
 use crate::{Error, Manifest, ObjectId, Result, StoreName, TreePath, disk};
 
 #[derive(Clone, Debug)]

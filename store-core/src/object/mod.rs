@@ -1,17 +1,9 @@
-//! An object's life: listing, sealing, relocating, publishing and verifying.
+//! Objects in a store: publishing, sharing their files, and verifying.
 
-pub(crate) mod checksummed;
-pub(crate) mod content;
 pub(crate) mod index;
 pub(crate) mod keys;
-pub(crate) mod manifest;
 pub(crate) mod memory_tree;
 pub(crate) mod publish;
-pub(crate) mod record;
-pub(crate) mod relocate;
-pub(crate) mod scan;
-pub(crate) mod seal;
-pub(crate) mod skeleton;
 pub(crate) mod twin;
 pub(crate) mod verify;
 pub(crate) mod why;

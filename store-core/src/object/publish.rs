@@ -9,13 +9,13 @@ use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 use rayon::prelude::*;
 
-use crate::object::content::{self, Content};
 use crate::object::index;
-use crate::object::manifest::{File, Keyed, Node};
-use crate::object::relocate::{Form, Relocated};
-use crate::object::skeleton;
-use crate::object::skeleton::FILE_TIME;
 use crate::object::verify;
+use crate::tree::content::{self, Content};
+use crate::tree::manifest::{File, Keyed, Node};
+use crate::tree::relocate::{Form, Relocated};
+use crate::tree::skeleton;
+use crate::tree::skeleton::FILE_TIME;
 use crate::{
     ContentHash, Error, IoContext, Manifest, ObjectId, ObjectRecord, Result, Store, TreePath, disk,
 };

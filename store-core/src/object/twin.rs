@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::Publisher;
-use crate::object::content;
 use crate::object::publish::{hard_link, write_checked};
-use crate::object::relocate::Form;
-use crate::object::skeleton;
+use crate::tree::content;
+use crate::tree::relocate::Form;
+use crate::tree::skeleton;
 use crate::{Error, IoContext, Manifest, ObjectId, Result, Store};
 
 impl Publisher<'_> {

@@ -11,11 +11,11 @@ use std::time::UNIX_EPOCH;
 
 use rayon::prelude::*;
 
-use crate::object::content::{self, Content};
-use crate::object::manifest::{File, Node};
-use crate::object::relocate::{Form, Relocated};
-use crate::object::seal;
-use crate::object::skeleton::FILE_TIME;
+use crate::tree::content::{self, Content};
+use crate::tree::manifest::{File, Node};
+use crate::tree::relocate::{Form, Relocated};
+use crate::tree::seal;
+use crate::tree::skeleton::FILE_TIME;
 use crate::{Error, Manifest, ObjectId, Result, Store, TreePath, disk};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rayon::prelude::*;
 
-use crate::object::manifest::Node;
-use crate::object::scan::{self, Scanner};
+use crate::tree::manifest::Node;
+use crate::tree::scan::{self, Scanner};
 use crate::{IoContext, ObjectId, Result, Store, TreePath};
 
 impl Store {

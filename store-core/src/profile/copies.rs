@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::object::manifest::Node;
+use crate::tree::manifest::Node;
 use crate::{Error, IoContext, Manifest, MemoryTree, ObjectId, Result, Store, TreePath};
 
 /// Each file in it lists paths of the member, one to a line. A folder stands for all its files.

@@ -5,8 +5,8 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
-use crate::object::manifest::Node;
-use crate::object::scan;
+use crate::tree::manifest::Node;
+use crate::tree::scan;
 use crate::{Error, Member, MemoryTree, ObjectId, Result, Store, StoreName, TreePath};
 
 pub(super) fn merge(store: &Store, members: &[Member]) -> Result<MemoryTree> {

@@ -3,7 +3,6 @@
 mod borrower;
 mod claim;
 mod link;
-pub(crate) mod process;
 mod shell;
 
 use std::collections::{BTreeSet, HashSet};
@@ -11,10 +10,10 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::fs::lock::{self, Access};
+use crate::held::ProcessRoots;
 use crate::{BuildKey, Error, IoContext, Lock, ObjectId, Result, Store, StoreName, disk};
 pub use borrower::Borrower;
 pub use claim::{Claim, SlurmJob};
-use process::ProcessRoots;
 pub use shell::Shell;
 
 /// Shared by whoever takes a root; exclusive while the collector decides what is dead.

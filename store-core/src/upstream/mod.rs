@@ -3,6 +3,7 @@
 //! The upstream's records count where this store has none. Its objects are borrowed: each becomes
 //! a symlink in this store's folder of objects, so that whatever names that folder runs as it is.
 
+mod adopt;
 mod copy;
 mod loan;
 

@@ -113,6 +113,11 @@ fn nodes_are_searched_by_what_they_are_at() {
         .sh("rstore find fix.patch --nodes n1,n2 --json")
         .json();
     assert_eq!(each(&found["nodes"], "name"), json!(["n1"]));
+    cluster
+        .sh("rstore find fix.patch --nodes n1,n2 --remote-shell false")
+        .exits(1)
+        .says("may have it too:\nn1: ")
+        .says("\nn2: ");
 }
 
 #[test]

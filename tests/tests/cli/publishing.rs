@@ -262,3 +262,18 @@ fn the_stacks_declarations_give_spack_its_targets_and_cray_its_variables() {
     .ok()
     .says("loaded rocm/6.2.");
 }
+
+#[test]
+fn a_version_that_two_profiles_publish_is_removed_only_from_the_one_named() {
+    let site = Site::new(SAY);
+    site.sh("for p in a b; do rstore profile install .#say -p $p; rstore module -p $p --dir m$p --name say --version 1
+             rstore profile install .#other -p $p; done").ok();
+    site.rstore("module retire say/1 --remove")
+        .exits(2)
+        .says("by a and by b");
+    site.rstore("module retire say/1 --remove -p b").ok();
+    site.rstore("module retire say/1 --remove -p b")
+        .exits(2)
+        .says("published by a");
+    assert!(site.path("ma/say/1.lua").exists() && !site.path("mb/say/1.lua").exists());
+}

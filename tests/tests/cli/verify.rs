@@ -71,3 +71,14 @@ fn what_a_repair_made_differently_cannot_be_used_unchecked() {
         site.sh("rstore profile install $(ls -d $PWD/s/store/*-a | grep -v $(readlink result))");
     install.exits(1).says("has not passed its checks");
 }
+
+#[test]
+fn verifying_needs_no_cache_or_key() {
+    let site = Site::new(crate::SAY);
+    site.rstore("build .#say").ok();
+    site.write(
+        "s/config.toml",
+        "caches = ['/nowhere']\ntrust = ['missing.public']",
+    );
+    site.rstore("verify .#say").ok().says("none is damaged");
+}

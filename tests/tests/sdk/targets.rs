@@ -80,9 +80,19 @@ fn the_enumerator_gives_a_listed_target_or_else_the_gfx_set() {
     };
     assert_eq!(ask("target.lst", "-t GPU"), "gfx908\ngfx942\n");
     assert_eq!(ask("target.lst", "-name"), "gfx908:xnack-\ngfx942\n");
-    if !std::path::Path::new("/sys/class/kfd").exists() {
-        assert_eq!(ask("", ""), "gfx1100\ngfx90a\n");
-    }
+    let on_host = |properties: &str, option: &str| {
+        let script = format!(
+            "unshare -rm sh -ec 'mount -t tmpfs none /sys/class; node=/sys/class/kfd/kfd/topology/nodes/1
+             mkdir -p $node; echo {properties} > $node/properties; $0/bin/rocm_agent_enumerator {option}' $rocm"
+);
+        sdk.sh(&script).ok().stdout
+    };
+    assert_eq!(on_host("gfx_target_version 0", ""), "gfx1100\ngfx90a\n");
+    assert_eq!(on_host("gfx_target_version 90402", ""), "gfx942\n");
+    assert_eq!(
+        on_host("gfx_target_version 90402", "-t GPU"),
+        "gfx1100\ngfx90a\n"
+    );
 }
 
 #[test]

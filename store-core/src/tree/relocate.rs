@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ContentHash;
 use crate::id::name::{LOGICAL_STORE, PLACEHOLDER};
-use crate::object::content::{Content, require};
+use crate::tree::content::{Content, require};
 
 /// Offsets in a file's hashed form.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use rayon::prelude::*;
 
-use crate::object::manifest::Node;
+use crate::tree::manifest::Node;
 use crate::{IoContext, Manifest, Result, TreePath};
 use std::time::Duration;
 

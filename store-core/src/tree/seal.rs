@@ -10,13 +10,13 @@ use rayon::prelude::*;
 use walkdir::{FileType, WalkDir};
 
 use crate::id::name::{LOGICAL_STORE, PLACEHOLDER};
-use crate::object::manifest::{MAX_ENTRIES, Node};
+use crate::tree::manifest::{MAX_ENTRIES, Node};
 
-use crate::object::scan::{self, Mentions, Scanner};
+use crate::tree::scan::{self, Mentions, Scanner};
 use crate::{Error, IoContext, Manifest, ObjectId, Result, StoreName, TreePath};
 
-use crate::object::checksummed;
 use crate::secrets;
+use crate::tree::checksummed;
 
 impl Manifest {
     /// Lists a file or folder exactly as it is: it has no references and is not relocated.

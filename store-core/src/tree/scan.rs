@@ -11,10 +11,10 @@ use memchr::memmem::Finder;
 
 use crate::id::hash::{HASH_LENGTH, is_hash_character};
 use crate::id::name::{LOGICAL_STORE, PLACEHOLDER};
-use crate::object::content::{self, Content};
-use crate::object::manifest::File;
-use crate::object::relocate::Sites;
 use crate::secrets;
+use crate::tree::content::{self, Content};
+use crate::tree::manifest::File;
+use crate::tree::relocate::Sites;
 use crate::{ObjectId, disk};
 
 /// What a build's output may mention.

@@ -7,8 +7,8 @@ use std::path::Path;
 use memchr::memmem;
 
 use crate::disk;
-use crate::object::content::Content;
-use crate::object::relocate::Sites;
+use crate::tree::content::Content;
+use crate::tree::relocate::Sites;
 
 /// gzip, xz, zstd, lz4, lzip, 7z and PNG. Each leaves what it cannot shorten as it is.
 const COMPRESSED: [&[u8]; 7] = [

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::id::hash::Digest;
-use crate::object::relocate::{Form, Relocated, Sites};
+use crate::tree::relocate::{Form, Relocated, Sites};
 use crate::{ContentHash, ObjectId, StoreName, TreePath, cbor, disk};
 
 pub(crate) const MAX_ENTRIES: usize = 5_000_000;
