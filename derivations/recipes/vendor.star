@@ -76,6 +76,8 @@ def rocm_vendor(
         packages = [],
         name = "rocm-vendor",
         lock = None,
+        keys = [],
+        unsigned = False,
         per_gfx = [],
         host_packages = [],
         host_libraries = ["libgcc_s.so.1", "libstdc++.so.6"],
@@ -91,6 +93,8 @@ def rocm_vendor(
     packages: names, or "NAME=VERSION".
     gfx: options.gfx.
     name, lock: of the output, and of the lock file if not NAME-VERSION.lock.
+    keys: each "FINGERPRINT FILE": an OpenPGP key that may sign the repositories, and its URL or path.
+    unsigned: True if the repositories have no signature, or a list of those that have none.
     per_gfx: names in which {gfx} stands for a processor.
     host_packages: packages to leave to the host.
     host_libraries: libraries that it may load from the host, beside glibc.
@@ -107,6 +111,8 @@ def rocm_vendor(
         lock = lock or f"{name}-{version}.lock",
         repositories = repositories,
         names = packages,
+        keys = keys,
+        unsigned = repositories if unsigned == True else unsigned or [],
         per_gfx = per_gfx,
         host_packages = host_packages,
         gfx = gfx,

@@ -23,8 +23,8 @@ pub use eval::{Definition, Help, OptionValue, Recipes, evaluate};
 pub use external::{External, ExternalRecord, Standing};
 pub use gfx::GfxSet;
 pub use locks::{
-    CondaLock, LockRequest, LockedPackage, LockedSource, Pin, Pins, Repository, RepositoryLock,
-    RepositoryRequest, Upstream,
+    CondaLock, LockRequest, LockedPackage, LockedSource, Pin, PinnedKey, Pins, Repository,
+    RepositoryLock, RepositoryRequest, Upstream,
 };
 pub use model::conventions::Conventions;
 pub use model::derivation::{Build, Derivation, Download, Kind, Phase, Resources, Shell};

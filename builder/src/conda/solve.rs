@@ -10,6 +10,7 @@ use rstore_derivations::{CondaLock, LockRequest, Sha256};
 
 use crate::download::{CONDA_FORGE, Downloader, conda_forge};
 use crate::error::{AnyError, Error, Result};
+use crate::event::Listener;
 use crate::{Event, Mirrors};
 
 /// The oldest host that locked packages must run on: RHEL 8.
@@ -17,6 +18,7 @@ const HOST: [(&str, &str); 3] = [("__unix", "0"), ("__linux", "4.18"), ("__glibc
 
 pub struct Solver<'a> {
     downloader: Downloader<'a>,
+    listener: Listener<'a>,
     /// Fetched for the first lock that needs it.
     channel: Vec<RepoDataRecord>,
 }
@@ -25,8 +27,13 @@ impl<'a> Solver<'a> {
     pub fn new(mirrors: &'a Mirrors, listener: &'a (dyn Fn(Event<'_>) + Sync)) -> Self {
         Self {
             downloader: Downloader::new(mirrors, listener),
+            listener,
             channel: Vec::new(),
         }
+    }
+
+    pub(crate) fn note(&self, text: &str) {
+        (self.listener)(Event::Note(text));
     }
 
     /// Keeps the packages of `earlier` as far as the specs allow.

@@ -4,10 +4,12 @@ load("@rocm//vendor.star", "rocm_vendor")
 defaults = dict(gfx = CHOSEN_GFX, host_gcc = CHOSEN_GCC)
 
 def packages(options):
-    # After changing `repositories`, `packages` or `per_gfx`, run `rstore lock`.
+    # After changing `repositories`, `keys`, `packages` or `per_gfx`, run `rstore lock`.
     rocm = rocm_vendor(
         version = "FULL_VERSION",
         repositories = ["https://repo.radeon.com/rocm/rhel8/SHORT_VERSION/main"],
+        # Compare the fingerprint with the one that AMD publishes.
+        keys = ["CA8BB4727A47B4D09B4EE8969386B48A1A693C5C https://repo.radeon.com/rocm/rocm.gpg.key"],
         packages = ["rocm-hip-sdk", "rocm-openmp-sdk", "miopen-hip-devel", "roctracer-devel", "rocm-smi-lib"],
         per_gfx = ["miopen-hip-{gfx}kdb"],
         gfx = options.gfx,

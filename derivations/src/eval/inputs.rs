@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::path::Path;
+use std::str::FromStr;
 
 use anyhow::{bail, ensure};
 use rstore_core::{Address, Advice, StoreName};
@@ -20,8 +21,8 @@ use super::parse::place;
 use super::recipe_file::RecipeFile;
 use crate::project::is_clutter;
 use crate::{
-    CondaLock, Derivation, Download, Kind, LockRequest, RepositoryRequest, Revision, Source,
-    Upstream, locks,
+    CondaLock, Derivation, Download, Kind, LockRequest, PinnedKey, RepositoryRequest, Revision,
+    Source, Upstream, locks,
 };
 
 #[starlark_module]
@@ -124,6 +125,7 @@ pub(crate) fn input_functions(globals: &mut GlobalsBuilder) {
     }
 
     /// The files of RPM or DEB packages, as `rocm_vendor` of @rocm//vendor.star asks for them.
+    #[allow(clippy::too_many_arguments)]
     fn repository_packages(
         #[starlark(require = named)] lock: &str,
         #[starlark(require = named)] repositories: UnpackList<String>,
@@ -131,6 +133,8 @@ pub(crate) fn input_functions(globals: &mut GlobalsBuilder) {
         #[starlark(require = named)] per_gfx: UnpackList<String>,
         #[starlark(require = named)] host_packages: UnpackList<String>,
         #[starlark(require = named)] gfx: UnpackList<String>,
+        #[starlark(require = named)] keys: Option<UnpackList<String>>,
+        #[starlark(require = named)] unsigned: Option<UnpackList<String>>,
         eval: &mut Evaluator,
     ) -> anyhow::Result<Vec<Handle>> {
         let (evaluation, _) = Evaluation::of(eval)?;
@@ -138,13 +142,15 @@ pub(crate) fn input_functions(globals: &mut GlobalsBuilder) {
         let file = RecipeFile::top(&evaluation.project.origin).resolve(lock)?;
         let shown = evaluation.project.name_of(&file);
         let sorted = |list: UnpackList<String>| Vec::from_iter(BTreeSet::from_iter(list.items));
-        let repositories = repositories.items.iter().map(|text| text.parse());
-        let request = RepositoryRequest {
-            repositories: repositories.collect::<anyhow::Result<_>>()?,
+        let mut request = RepositoryRequest {
+            repositories: each_parsed(repositories)?,
             names: sorted(names),
             per_gfx: sorted(per_gfx),
             host_packages: sorted(host_packages),
         };
+        let mut keys: Vec<PinnedKey> = each_parsed(keys.unwrap_or_default())?;
+        keys.iter_mut().try_for_each(|key| evaluation.locate(key))?;
+        request.trust(keys, &each_parsed(unsigned.unwrap_or_default())?)?;
         ensure!(!request.names.is_empty(), "the list of packages is empty");
         if let Some(name) = request.per_gfx.iter().find(|name| !name.contains("{gfx}")) {
             bail!("each name in `per_gfx` must hold {{gfx}}, and {name:?} does not");
@@ -161,6 +167,12 @@ pub(crate) fn input_functions(globals: &mut GlobalsBuilder) {
         }
         downloads.into_iter().map(|it| evaluation.add(it)).collect()
     }
+}
+
+fn each_parsed<T: FromStr<Err = anyhow::Error>>(
+    list: UnpackList<String>,
+) -> anyhow::Result<Vec<T>> {
+    list.items.iter().map(|text| text.parse()).collect()
 }
 
 fn read_urls(value: Value<'_>) -> anyhow::Result<Vec<Address>> {
@@ -211,6 +223,18 @@ fn fetched(
 }
 
 impl Evaluation {
+    /// A key's path starts where the lock's does. Only `lock` reads it, so no frozen copy holds it.
+    fn locate(&self, key: &mut PinnedKey) -> anyhow::Result<()> {
+        let typed = key.file.expose();
+        if typed.contains(':') {
+            self.recipes.borrow_mut().urls.extend([key.file.clone()]);
+        } else if !typed.starts_with('/') {
+            let path = std::path::absolute(self.project.top().join(typed))?;
+            key.file = path.display().to_string().into();
+        }
+        Ok(())
+    }
+
     fn source(&self, file: &RecipeFile, name: Option<StoreName>) -> anyhow::Result<Handle> {
         let project = &self.project;
         let last = file.path.file_name().unwrap_or_default();

@@ -1,6 +1,7 @@
 //! The files that `rstore lock` writes.
 
 mod conda;
+mod key;
 mod pins;
 mod repository;
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 pub(crate) use crate::toml_file::parse;
 pub(crate) use conda::environment;
 pub use conda::{CondaLock, LockRequest};
+pub use key::PinnedKey;
 pub(crate) use pins::LOCK;
 pub use pins::{LockedSource, Pin, Pins, Upstream};
 pub use repository::{LockedPackage, Repository, RepositoryLock, RepositoryRequest};

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use rstore_core::{ContentHash, StoreName};
 use serde::{Deserialize, Serialize};
 
+use super::key::PinnedKey;
 use crate::gfx::table;
 use crate::secrets::public_url;
 use crate::{Derivation, Download, Kind, Sha256};
@@ -16,6 +17,16 @@ pub struct Repository {
     pub url: String,
     /// Only a DEB repository has a suite and a component.
     pub deb: Option<(String, String)>,
+    /// Hashed, so that a recipe with keys builds only from a lock that they vouched for. Without
+    /// any, the hash is that of the locks which were made before there were keys.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<PinnedKey>,
+    /// The recipe says so. With neither this nor keys, it cannot be locked.
+    #[serde(skip)]
+    pub is_unsigned: bool,
+    /// Its `Valid-Until` may have passed, as that of a snapshot has.
+    #[serde(skip)]
+    pub may_be_stale: bool,
 }
 
 /// What a recipe wants of some repositories.
@@ -54,13 +65,24 @@ impl FromStr for Repository {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        let (url, deb) = match text.split_whitespace().collect::<Vec<&str>>()[..] {
+        let mut words = Vec::from_iter(text.split_whitespace());
+        let may_be_stale = words.starts_with(&["deb", "[check-valid-until=no]"]);
+        if may_be_stale {
+            words.remove(1);
+        }
+        let (url, deb) = match words[..] {
             [url] => (url, None),
             ["deb", url, suite, component] => (url, Some((suite.into(), component.into()))),
             _ => bail!("a repository is an RPM repository's URL, or \"deb URL SUITE COMPONENT\""),
         };
         let url = url.trim_end_matches('/').to_owned();
-        Ok(Self { url, deb })
+        Ok(Self {
+            url,
+            deb,
+            keys: Vec::new(),
+            is_unsigned: false,
+            may_be_stale,
+        })
     }
 }
 
@@ -71,6 +93,35 @@ impl Repository {
 }
 
 impl RepositoryRequest {
+    /// Has `keys` vouch for every repository but those in `unsigned`.
+    pub(crate) fn trust(
+        &mut self,
+        mut keys: Vec<PinnedKey>,
+        unsigned: &[Repository],
+    ) -> anyhow::Result<()> {
+        let is_same = |a: &Repository, b: &Repository| (&a.url, &a.deb) == (&b.url, &b.deb);
+        for repository in unsigned {
+            let is_listed = self.repositories.iter().any(|it| is_same(it, repository));
+            let url = public_url(&repository.url);
+            ensure!(
+                is_listed,
+                "`unsigned` names {url}, but not as `repositories` does"
+            );
+        }
+        keys.sort();
+        for repository in &mut self.repositories {
+            repository.is_unsigned = unsigned.iter().any(|it| is_same(it, repository));
+            if !repository.is_unsigned {
+                repository.keys = keys.clone();
+            }
+        }
+        ensure!(
+            keys.is_empty() || self.repositories.iter().any(|it| !it.is_unsigned),
+            "every repository is `unsigned`, so `keys` would check nothing; give `unsigned` a list of only those that are"
+        );
+        Ok(())
+    }
+
     /// Of its URLs less their passwords, which frozen recipes do not have.
     pub fn hash(&self) -> String {
         let mut public = self.clone();
@@ -159,4 +210,26 @@ impl RepositoryLock {
     pub fn to_text(&self) -> String {
         super::to_text(self)
     }
+}
+
+#[test]
+fn a_request_has_the_hash_that_old_locks_hold_until_it_pins_a_key() {
+    let repository: Repository = "deb site: s main".parse().unwrap();
+    let hash = |keys: &[String], unsigned: &[Repository]| {
+        let mut request = RepositoryRequest {
+            repositories: vec![repository.clone()],
+            names: vec!["v".to_owned()],
+            per_gfx: Vec::new(),
+            host_packages: Vec::new(),
+        };
+        let keys = keys.iter().map(|key| key.parse().unwrap()).collect();
+        request.trust(keys, unsigned).unwrap();
+        request.hash()
+    };
+    let old = "h795c49rcp5ne4kjiba98hh1jaujkjep";
+    assert_eq!(hash(&[], &[]), old);
+    assert_eq!(hash(&[], std::slice::from_ref(&repository)), old);
+    let keyed = |digit: &str, file| hash(&[format!("{} {file}", digit.repeat(40))], &[]);
+    assert_eq!(keyed("A", "here"), keyed("a", "there"));
+    assert!(![old, &keyed("B", "here")].contains(&&*keyed("A", "here")));
 }

@@ -50,6 +50,7 @@ mod repository;
 mod resume;
 mod rollout;
 mod sandbox;
+mod signatures;
 mod soundness;
 mod sources;
 mod team;

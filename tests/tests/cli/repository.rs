@@ -15,7 +15,7 @@ const PACKAGES: [(&str, &str, &str); 9] = [
     ("gfx942-kernels", "1", ""),
 ];
 
-fn add_rpms(site: &Site, packages: &[(&str, &str, &str)]) {
+pub fn add_rpms(site: &Site, packages: &[(&str, &str, &str)]) {
     let rpmbuild = tool("/usr/bin/rpmbuild", "rpm");
     let createrepo = tool("/usr/bin/createrepo_c", "createrepo-c");
     for (name, version, more) in packages {
@@ -32,7 +32,7 @@ fn add_rpms(site: &Site, packages: &[(&str, &str, &str)]) {
     .ok();
 }
 
-fn lock(site: &Site, repository: &str, arguments: &str) -> Ran {
+pub fn lock(site: &Site, repository: &str, arguments: &str) -> Ran {
     site.write(
         "rstore.star",
         format!(
@@ -43,6 +43,10 @@ def packages(options):
         ),
     );
     site.rstore("lock")
+}
+
+fn lock_unsigned(site: &Site, repository: &str, arguments: &str) -> Ran {
+    lock(site, repository, &format!("{arguments}, unsigned = True"))
 }
 
 /// The package files that a build would unpack.
@@ -61,7 +65,7 @@ fn rpms_are_resolved_with_their_needs_and_kernels_follow_the_gfx_set() {
     let nginx = Daemon::nginx(site);
     let url = &format!("{}/repo/", nginx.url);
     let wanted = r#"packages = ["sdk"], per_gfx = ["{gfx}-kernels"], host_packages = ["drm"]"#;
-    lock(site, url, wanted).ok();
+    lock_unsigned(site, url, wanted).ok();
     assert_eq!(
         planned(site, ""),
         "blas-1 gfx90a-kernels-1 runtime-1.10 sdk-1"
@@ -73,7 +77,7 @@ fn rpms_are_resolved_with_their_needs_and_kernels_follow_the_gfx_set() {
     assert!(!site.read("v.lock").contains("127.0.0.1"));
 
     add_rpms(site, &[("runtime", "2", "")]);
-    lock(site, url, r#"packages = ["sdk"]"#).ok();
+    lock_unsigned(site, url, r#"packages = ["sdk"]"#).ok();
     assert_eq!(planned(site, ""), "blas-1 drm-1 runtime-1.10 sdk-1");
     site.rstore("lock --update").ok();
     assert_eq!(planned(site, ""), "blas-1 drm-1 runtime-2 sdk-1");
@@ -93,17 +97,17 @@ fn rpms_are_resolved_with_their_needs_and_kernels_follow_the_gfx_set() {
             "for any processor",
         ),
     ] {
-        lock(site, url, wanted).exits(1).says(cause);
+        lock_unsigned(site, url, wanted).exits(1).says(cause);
     }
     site.rstore("build .#v").exits(2).says("run `rstore lock`");
-    lock(
+    lock_unsigned(
         site,
         url,
         r#"packages = ["sdk", "old-tool", "runtime=1.9"]"#,
     )
     .ok();
     assert!(planned(site, "").contains("old-tool-1 runtime-1.9"));
-    let absent = lock(site, &nginx.url, r#"packages = ["sdk"]"#);
+    let absent = lock_unsigned(site, &nginx.url, r#"packages = ["sdk"]"#);
     absent.exits(1).says("repodata/repomd.xml").says("404");
 }
 
@@ -123,7 +127,7 @@ fn a_library_comes_from_a_package_that_is_needed_by_name_and_a_spoilt_lock_is_ke
     ];
     add_rpms(site, &packages);
     let nginx = Daemon::nginx(site);
-    lock(
+    lock_unsigned(
         site,
         &format!("{}/repo", nginx.url),
         r#"packages = ["sdk"]"#,
@@ -165,7 +169,7 @@ fn debs_are_resolved_by_their_own_order_of_versions_and_alternatives() {
         .ok();
     let nginx = Daemon::nginx(site);
     let repository = format!("deb {} jammy main", nginx.url);
-    lock(site, &repository, r#"packages = ["sdk"]"#).ok();
+    lock_unsigned(site, &repository, r#"packages = ["sdk"]"#).ok();
     assert_eq!(planned(site, ""), "rocblas_4 runtime_2.rc1 sdk_1");
 }
 

@@ -23,6 +23,7 @@ fn debians_hip_runtime_runs_from_one_object() {
     write_recipe(
         &sdk,
         "version = '5.2.3', repositories = ['deb debian: bookworm main'], packages = ['libamdhip64-5'],
+         keys = ['B8B80B5B623EAB6AD8775C45B7C5D7D6350947F8 /usr/share/keyrings/debian-archive-keyring.gpg'],
          host_packages = ['libc6', 'libgcc-s1', 'libstdc++6'], libraries_only = True",
     );
     downloading(&sdk.site, "lock").ok();
@@ -100,7 +101,7 @@ fn the_sdk_as_rpms_compiles_beside_the_default_stack_and_in_a_cray_module() {
         &sdk,
         &format!(
             "version = '6.4.3', repositories = ['{}/repo'], packages = ['hip'], per_gfx = ['hip-{{gfx}}'],
-             finish = 'echo ours > site'",
+             unsigned = True, finish = 'echo ours > site'",
             nginx.url
         ),
     );

@@ -1,22 +1,30 @@
 //! Turns package names into a lock, by the metadata of RPM and DEB repositories.
 
 mod deb;
+mod distrust;
+mod openpgp;
+mod release;
+mod remote;
 mod resolve;
 mod rpm;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Ordering;
-use std::fs::File;
-use std::io::{self, BufReader, Read};
 use std::path::Path;
+use std::time::SystemTime;
 
-use rstore_core::Limited;
-use rstore_derivations::{RepositoryLock, RepositoryRequest};
+use rstore_core::Address;
+use rstore_derivations::{Repository, RepositoryLock, RepositoryRequest};
 
 use crate::Solver;
 use crate::error::{AnyError, Error, Result};
+use distrust::Distrust;
+use openpgp::Keyring;
+use remote::Remote;
 
-/// Debian's whole index is a twentieth of this.
-const MAX_INDEX: u64 = 1 << 30;
+/// A repository's packages, and the key that vouches for them.
+type Listing = (Vec<Package>, Option<String>);
 
 struct Package {
     name: String,
@@ -37,9 +45,6 @@ struct Need {
     bound: Option<(&'static str, String)>,
 }
 
-/// Opens a file of one repository, unpacked.
-type Fetch<'a> = &'a dyn Fn(&str) -> Result<BufReader<Box<dyn Read>>, AnyError>;
-
 impl Solver<'_> {
     /// Keeps the packages of `earlier` as far as the request allows.
     pub fn resolve(
@@ -48,42 +53,65 @@ impl Solver<'_> {
         request: &RepositoryRequest,
         earlier: &RepositoryLock,
     ) -> Result<RepositoryLock> {
-        let packages = self.read_repositories(request);
-        let resolved = packages.and_then(|packages| resolve::lock(&packages, request, earlier));
-        resolved.map_err(|error| Error::Solve {
+        let unsolved = |reason: String| Error::Solve {
             lock: lock.to_owned(),
-            reason: error.to_string(),
-        })
-    }
-
-    fn read_repositories(&self, request: &RepositoryRequest) -> Result<Vec<Package>, AnyError> {
+            reason,
+        };
         let mut packages = Vec::new();
         for (number, repository) in request.repositories.iter().enumerate() {
-            let fetch = |file: &str| {
-                let opened = unpacked(self.fetch_index(&repository.url_of(file))?, file)?;
-                let refusal = format!("{file} holds over {} GiB", MAX_INDEX >> 30);
-                let limited: Box<dyn Read> = Box::new(Limited::new(opened, MAX_INDEX, refusal));
-                Ok(BufReader::new(limited))
-            };
-            let found = match &repository.deb {
-                Some((suite, component)) => deb::packages(&fetch, suite, component, number),
-                None => rpm::packages(&fetch, number),
-            };
-            packages.extend(found.map_err(|error| format!("repository {}: {error}", number + 1))?);
+            let mut name = Address::from(repository.url.as_str()).to_string();
+            name.extend(repository.deb.iter().map(|(suite, _)| format!(" {suite}")));
+            let (found, signer) = self.read(repository, number).map_err(|error| {
+                let failure = unsolved(format!("repository {} ({name}): {error}", number + 1));
+                match error.downcast_ref::<Distrust>() {
+                    Some(distrust) => Error::failed(failure.to_string(), distrust.hint),
+                    None => failure,
+                }
+            })?;
+            self.note(&match signer {
+                Some(signer) => format!("{name} is signed by {signer}"),
+                None => format!("{name} is taken as served, since the recipe calls it unsigned"),
+            });
+            packages.extend(found);
         }
-        Ok(packages)
+        resolve::lock(&packages, request, earlier).map_err(|error| unsolved(error.to_string()))
     }
-}
 
-fn unpacked(file: File, name: &str) -> io::Result<Box<dyn Read>> {
-    Ok(match name.rsplit('.').next() {
-        Some("gz") => Box::new(flate2::read::MultiGzDecoder::new(file)),
-        Some("zst") => Box::new(zstd::Decoder::new(file)?),
-        Some("xml") => Box::new(file),
-        _ => {
-            return Err(io::Error::other(format!(
-                "{name} is in neither gzip nor zstd"
-            )));
+    fn read(&self, repository: &Repository, number: usize) -> Result<Listing, AnyError> {
+        let keyring = (!repository.is_unsigned).then(|| self.keyring(repository));
+        let remote = Remote {
+            solver: self,
+            repository,
+            keyring: keyring.transpose()?,
+        };
+        match &repository.deb {
+            Some((suite, component)) => deb::packages(&remote, suite, component, number),
+            None => rpm::packages(&remote, number),
         }
-    })
+    }
+
+    fn keyring(&self, repository: &Repository) -> Result<Keyring, Distrust> {
+        if repository.keys.is_empty() {
+            return Err(Distrust::new(
+                "the recipe pins no key for it",
+                "give rocm_vendor `keys = [\"FINGERPRINT URL\"]`, or `unsigned = True` if the repository has no signature\n\
+                 if it takes neither, first run `rstore lock --update --only rocm`",
+            ));
+        }
+        let mut keyring = Keyring::at(SystemTime::now());
+        for key in &repository.keys {
+            let name = key.file.to_string();
+            let file = self.fetch_index(key.file.expose());
+            let file = file.and_then(|file| Ok(remote::whole(file, &name)?));
+            let file = file.map_err(|error| {
+                let hint = "check its URL or path in `keys`; a copy from anywhere will do";
+                Distrust::new(
+                    format!("cannot get the key {}: {error}", key.fingerprint),
+                    hint,
+                )
+            })?;
+            keyring.add(&key.fingerprint, &file, &name)?;
+        }
+        Ok(keyring)
+    }
 }

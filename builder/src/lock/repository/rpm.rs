@@ -2,7 +2,9 @@
 
 use serde::Deserialize;
 
-use super::{Fetch, Need, Package};
+use super::distrust::Distrust;
+use super::remote::{Hash, Remote, unpacked, whole};
+use super::{Listing, Need, Package};
 use crate::error::AnyError;
 
 const SIGNS: [(&str, &str); 5] = [
@@ -22,6 +24,7 @@ struct Index {
 struct Data {
     #[serde(rename = "@type")]
     kind: String,
+    checksum: Option<Checksum>,
     location: Location,
 }
 
@@ -83,6 +86,19 @@ struct Entry {
     release: Option<String>,
 }
 
+impl Data {
+    fn hash(&self) -> Result<Hash<'_>, Distrust> {
+        match self.checksum.as_ref().map(|it| (&*it.kind, &*it.digits)) {
+            Some(("sha256", digits)) => Ok(Hash::Sha256(digits)),
+            Some(("sha512", digits)) => Ok(Hash::Sha512(digits)),
+            _ => Err(Distrust::new(
+                format!("its repomd.xml has no SHA-256 of {}", self.location.file),
+                "its owner must run `createrepo_c --checksum sha256`",
+            )),
+        }
+    }
+}
+
 impl Entry {
     fn version(&self) -> Option<String> {
         let epoch = self.epoch.iter().filter(|epoch| *epoch != "0");
@@ -125,11 +141,23 @@ impl Entry {
     }
 }
 
-pub(super) fn packages(fetch: Fetch<'_>, repository: usize) -> Result<Vec<Package>, AnyError> {
-    let index: Index = quick_xml::de::from_reader(fetch("repodata/repomd.xml")?)?;
+pub(super) fn packages(remote: &Remote<'_>, repository: usize) -> Result<Listing, AnyError> {
+    const TOP: &str = "repodata/repomd.xml";
+    let (index, signer) = match &remote.keyring {
+        Some(keyring) => {
+            (remote.read_signed(keyring, TOP, ".asc")).map(|(it, by)| (it, Some(by)))?
+        }
+        None => (whole(remote.fetch(TOP)?, TOP)?, None),
+    };
+    let index: Index = quick_xml::de::from_reader(&*index)?;
     let primary = index.data.iter().find(|data| data.kind == "primary");
     let primary = primary.ok_or("its repomd.xml names no primary list")?;
-    let primary: Primary = quick_xml::de::from_reader(fetch(&primary.location.file)?)?;
+    let name = &primary.location.file;
+    let mut file = remote.fetch(name)?;
+    if signer.is_some() {
+        primary.hash()?.require_of(&mut file, name)?;
+    }
+    let primary: Primary = quick_xml::de::from_reader(unpacked(file, name)?)?;
     let listed = primary.package.into_iter();
     let listed = listed.filter(|listed| matches!(listed.arch.as_str(), "x86_64" | "noarch"));
     let package = |listed: Listed| {
@@ -146,7 +174,7 @@ pub(super) fn packages(fetch: Fetch<'_>, repository: usize) -> Result<Vec<Packag
             compare,
         }
     };
-    Ok(listed.map(package).collect())
+    Ok((listed.map(package).collect(), signer))
 }
 
 /// Releases count only where both sides give one.
