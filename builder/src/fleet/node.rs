@@ -6,13 +6,13 @@ use rstore_core::cache::{Cache, Prefix};
 use rstore_core::{
     Claim, Generation, LockedProfile, ObjectId, Released, Store, StoreName, modules,
 };
-use rstore_derivations::GfxSet;
 use serde::{Deserialize, Serialize};
 
 use super::release::Offered;
 use crate::cache::pull_from;
 use crate::error::{Error, Result};
 use crate::event::Listener;
+use crate::host::Fit;
 use crate::trial::{Tested, Tests};
 use crate::{Event, host, slurm};
 
@@ -118,7 +118,8 @@ impl Follower<'_> {
         tests: Option<&Tests>,
     ) -> Result<Option<Tested>> {
         self.store.profile(profile.clone()).admit(release)?;
-        require_gpus_covered(prefix)?;
+        let cautions = require_fit(prefix)?;
+        cautions.iter().for_each(|text| self.note(text.clone()));
         self.fetch(prefix, cache)?;
         let tested = tests
             .map(|tests| tests.try_object(self.store, &prefix.object))
@@ -127,7 +128,7 @@ impl Follower<'_> {
         self.store
             .lock_profile(profile.clone())?
             .stage(release, prefix)?;
-        Ok(tested)
+        Ok(tested.map(|tested| Tested { cautions, ..tested }))
     }
 
     fn fetch(&self, prefix: &Prefix, cache: &Cache) -> Result<()> {
@@ -213,25 +214,33 @@ fn damaged_below(store: &Store, tops: BTreeSet<ObjectId>) -> Result<BTreeSet<Obj
         .collect())
 }
 
-fn require_gpus_covered(prefix: &Prefix) -> Result<()> {
-    let gpus = host::gpus();
-    for member in prefix.members.iter().filter(|it| !it.gfx.is_empty()) {
-        if gpus.is_empty() && host::has_hidden_gpus() {
-            return Err(Error::failed(
-                "this node's GPUs are hidden from the job, so they cannot be checked",
-                "ask for one, as in --sbatch '--gpus 1'",
-            ));
-        }
-        let built: GfxSet = member.gfx.join(",").parse()?;
-        if let Some(gpu) = gpus.iter().find(|gpu| !built.covers(gpu)) {
-            return Err(Error::failed(
-                format!(
-                    "{} is built for {built}, and this node has {gpu}",
-                    member.name
-                ),
-                "build it for that GPU too, or map the node's partition with `release create --partition`",
-            ));
+/// What the node's owner should know, if the node may run it.
+fn require_fit(prefix: &Prefix) -> Result<Vec<String>> {
+    let members = &prefix.members;
+    if members.iter().any(|it| !it.gfx.is_empty())
+        && host::gpus().is_empty()
+        && host::has_hidden_gpus()
+    {
+        return Err(Error::failed(
+            "this node's GPUs are hidden from the job, so they cannot be checked",
+            "ask for one, as in --sbatch '--gpus 1'",
+        ));
+    }
+    // Jobs get what the module sets, and not what this process has.
+    let hsa_xnack = members.iter().find_map(|it| it.meta.get("env.HSA_XNACK"));
+    let mut cautions = Vec::new();
+    for found in host::machine().judge(members, hsa_xnack.map(String::as_str)) {
+        match found.fit {
+            Fit::Never => {
+                let or_else = "or give the node's partition another profile with `release create --partition`";
+                return Err(Error::failed(
+                    found.text,
+                    format!("{}\n{or_else}", found.remedy),
+                ));
+            }
+            Fit::OnRequest | Fit::Unknown => cautions.push(found.text),
+            Fit::Fine => {}
         }
     }
-    Ok(())
+    Ok(cautions)
 }

@@ -1,5 +1,6 @@
 //! Switching many nodes in two phases, so that all switch or none does.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use rstore_core::cache::Release;
@@ -83,6 +84,7 @@ impl Rollout {
         })?;
         staged.require(CANNOT_TAKE, MEND)?;
         staged.require_any()?;
+        cautions(&staged).iter().for_each(|text| note(text));
         let on_gpu = |tested: &Tested| tested.tests.iter().any(|it| it.result == Verdict::Passed);
         let on_gpu = staged.given().filter(|(_, tested)| on_gpu(tested)).count();
         note(&format!(
@@ -108,6 +110,18 @@ impl Rollout {
         }
         Ok(Switched(switched))
     }
+}
+
+/// Each once, after the nodes that gave it.
+fn cautions(staged: &Answers<Tested>) -> Vec<String> {
+    let mut nodes: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for (node, tested) in staged.given() {
+        for text in &tested.cautions {
+            nodes.entry(text).or_default().push(&node.name);
+        }
+    }
+    let line = |(text, nodes): (&str, Vec<&str>)| format!("{}: {text}", nodes.join(","));
+    nodes.into_iter().map(line).collect()
 }
 
 /// A canary that is asleep would show nothing.

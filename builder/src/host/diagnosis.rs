@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 use rstore_core::{Advice, Generation, ObjectId, Store, StoreName, disk};
-use rstore_derivations::{ExternalRecord, GfxSet, Standing};
+use rstore_derivations::{ExternalRecord, Standing};
 use serde::Serialize;
 
 use super::facts;
+use super::fitness::{Fit, Judgement};
 use crate::error::Result;
 use crate::sandbox::Sandbox;
 
@@ -46,6 +47,9 @@ pub struct Finding {
     pub text: String,
     /// How to mend it. What needs no mending has none.
     pub hint: Option<String>,
+    /// It could not be told whether this is a problem.
+    #[serde(rename = "unknown")]
+    pub is_unknown: bool,
 }
 
 pub struct Examination {
@@ -121,6 +125,7 @@ fn fine(text: impl ToString) -> Finding {
     Finding {
         text: text.to_string(),
         hint: None,
+        is_unknown: false,
     }
 }
 
@@ -217,17 +222,18 @@ fn gpus(generation: Option<&Generation>, who: &str) -> Vec<Finding> {
             "ask to join its group (often `render` or `video`); in a job, ask for a GPU; in a container, pass the device",
         ));
     }
-    let members = generation.iter().flat_map(|generation| &generation.members);
-    for member in members.filter(|member| !member.gfx.is_empty()) {
-        let built: GfxSet = member.gfx.join(",").parse().unwrap_or_default();
-        let lacking: BTreeSet<&String> = gpus.iter().filter(|gpu| !built.covers(gpu)).collect();
-        if !lacking.is_empty() {
-            let (name, lacking) = (&member.name, joined(lacking, ","));
-            found.push(problem(
-                format!("{name} is built for {built}, and this host has {lacking}"),
-                format!("{who}install {name} again with --gfx {built},{lacking}"),
-            ));
-        }
+    let members = generation.map_or(&[][..], |generation| &generation.members);
+    let hsa_xnack = env::var("HSA_XNACK").ok();
+    for Judgement { fit, text, remedy } in facts::machine().judge(members, hsa_xnack.as_deref()) {
+        found.push(match fit {
+            Fit::Never => problem(text, format!("{who}{remedy}")),
+            Fit::OnRequest => problem(text, remedy),
+            Fit::Unknown => Finding {
+                is_unknown: true,
+                ..fine(text)
+            },
+            Fit::Fine => fine(text),
+        });
     }
     found
 }

@@ -7,6 +7,8 @@ use std::process::Command;
 use rstore_core::{IoContext, disk};
 use rstore_derivations::GfxSet;
 
+use super::fitness::Machine;
+use super::gpu::Gpu;
 use crate::Error;
 
 const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
@@ -40,19 +42,27 @@ pub fn processor() -> String {
     entry("/proc/cpuinfo", "model name")
 }
 
-/// The processor of each AMD GPU, such as `gfx90a`.
-pub fn gpus() -> Vec<String> {
-    let processor = |node: String| {
-        let properties = fs::read_to_string(format!("{TOPOLOGY}/{node}/properties")).ok()?;
-        let mut lines = properties.lines();
-        let version = lines.find_map(|line| line.strip_prefix("gfx_target_version "))?;
-        // Two decimal digits for each part, and 0 for a CPU.
-        let version: u32 = version.trim().parse().ok().filter(|version| *version > 0)?;
-        let (major, minor, stepping) = (version / 10_000, version / 100 % 100, version % 100);
-        Some(format!("gfx{major}{minor:x}{stepping:x}"))
+fn gpus_in_sight() -> Vec<Gpu> {
+    let read = |node: String| {
+        Gpu::parse(&fs::read_to_string(format!("{TOPOLOGY}/{node}/properties")).ok()?)
     };
     let nodes = disk::names_in(Path::new(TOPOLOGY)).unwrap_or_default();
-    nodes.into_iter().filter_map(processor).collect()
+    nodes.into_iter().filter_map(read).collect()
+}
+
+/// The processor of each AMD GPU, such as `gfx90a`.
+pub fn gpus() -> Vec<String> {
+    gpus_in_sight().into_iter().map(|it| it.processor).collect()
+}
+
+pub(crate) fn machine() -> Machine {
+    // -1 leaves it to the driver.
+    let noretry = entry("/sys/module/amdgpu/parameters/noretry", "").parse::<u32>();
+    Machine {
+        gpus: gpus_in_sight(),
+        driver: driver(),
+        noretry: noretry.ok().map(|it| it != 0),
+    }
 }
 
 /// Whether there are GPUs that this process may not look at, as in a job that asked for none.

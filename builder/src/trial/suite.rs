@@ -38,6 +38,9 @@ pub struct Tested {
     pub gpus: Vec<String>,
     pub driver: Option<String>,
     pub tests: Vec<Trial>,
+    /// What staging a release could not rule out, such as a driver that is unknown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cautions: Vec<String>,
 }
 
 impl Tests {
@@ -107,6 +110,7 @@ impl Tests {
             host: host::name(),
             driver: host::driver(),
             gpus,
+            cautions: Vec::new(),
         })
     }
 

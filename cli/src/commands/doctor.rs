@@ -35,6 +35,7 @@ pub fn run(context: &Context, args: Args) -> Result {
         findings
             .iter()
             .try_for_each(|finding| match &finding.hint {
+                None if finding.is_unknown => print(format!("unknown  {}", finding.text)),
                 None => print(format!("ok       {}", finding.text)),
                 Some(hint) => print(format!("problem  {}\n         {hint}", finding.text)),
             })?;

@@ -27,6 +27,8 @@ def release(
         caveat,
         versions = {},
         lacking_options = [],
+        lacking_gfx = [],
+        lacking_bitcode = [],
         warning = None,
         has_prebuilt_llvm = False,
         needs_tensile = False,
@@ -36,6 +38,7 @@ def release(
     name: the version of its prefixes and modules.
     rocm, llvm: the versions of HIP and LLVM. `versions` has a component's where it is not `rocm`.
     lacking_options: those of AMD's clang that this one lacks, and that the compilers are to pass over.
+    lacking_gfx, lacking_bitcode: processors that its compiler lacks, and those that only its device libraries do.
     sources: downloads, by the names that the recipes ask for.
     patches: for a component, the files of its `patches` folder to apply, in order.
     components: what it builds above `llvm`, each after those that it needs.
@@ -49,6 +52,8 @@ def release(
         major = int(llvm.split(".")[0]),
         versions = versions,
         lacking_options = lacking_options,
+        lacking_gfx = lacking_gfx,
+        lacking_bitcode = lacking_bitcode,
         sources = sources,
         patches = {
             component: [source(f"//components/{component}/patches/{file}") for file in files]
@@ -63,6 +68,17 @@ def release(
         needs_tensile = needs_tensile,
         comgr_reads_variables = comgr_reads_variables,
     )
+
+# Where to get a processor that a release lacks.
+_ROUTES = {"gfx1250": "AMD's build has it: `rstore init DIR --vendor 10.2.0 --gfx gfx1250`"}
+_NO_ROUTE = "no build of AMD's is known to have it, so add a release whose LLVM does"
+
+def gfx_refusal(gfx, lacking, lack):
+    """Why a target is refused, if one is among `lacking`. The words `lack` precede its name."""
+    for processor in [target.split(":")[0] for target in gfx]:
+        if processor in lacking:
+            return f"{lack} {processor}; " + _ROUTES.get(processor, _NO_ROUTE)
+    return None
 
 def version_of(release, component):
     return release.versions.get(component, release.rocm)

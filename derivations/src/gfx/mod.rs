@@ -1,6 +1,8 @@
 //! Sets of GPU targets, in the one spelling that is hashed.
 
 pub(crate) mod table;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -19,10 +21,32 @@ impl GfxSet {
         self.0.is_empty()
     }
 
-    /// Whether some target is for this processor, whatever its features.
-    pub fn covers(&self, processor: &str) -> bool {
-        let mut targets = self.0.iter().filter_map(|id| id.split(':').next());
-        targets.any(|target| table::runs_on(target, processor))
+    /// Whether some target loads on a GPU in these modes. One that is not known fits any target.
+    pub fn runs_on(&self, processor: &str, sramecc: Option<bool>, xnack: Option<bool>) -> bool {
+        let clashes = |setting: &str| {
+            let mode = if setting.starts_with("xnack") {
+                xnack
+            } else {
+                sramecc
+            };
+            mode.is_some_and(|is_on| is_on != setting.ends_with('+'))
+        };
+        self.0.iter().any(|id| {
+            let mut parts = id.split(':');
+            table::runs_on(parts.next().unwrap_or_default(), processor) && !parts.any(clashes)
+        })
+    }
+
+    /// Whether a target ID of this processor may name the feature.
+    pub fn has_feature(processor: &str, feature: &str) -> bool {
+        table::processors()
+            .any(|(known, features)| known == processor && features.contains(&feature))
+    }
+
+    /// The same processors, for code that loads in any mode.
+    pub fn without_features(&self) -> Self {
+        let processors = self.0.iter().filter_map(|id| id.split(':').next());
+        Self(processors.map(String::from).collect())
     }
 
     pub fn targets(&self) -> Vec<String> {
@@ -35,14 +59,19 @@ impl FromStr for GfxSet {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let text = text.to_lowercase();
+        let text = text
+            .to_lowercase()
+            .replace(['™', '®'], " ")
+            .replace("rx ", "rx");
         let words = text.split(|c: char| c.is_whitespace() || ",;[]()'\"".contains(c));
         let words = words.map(|word| word.trim_start_matches("amdgcn-amd-amdhsa--"));
         let mut by_processor: BTreeMap<&str, Target> = BTreeMap::new();
         let mut ids = BTreeSet::new();
-        // gfx000 is how `rocm_agent_enumerator` lists the CPU.
-        for word in words.filter(|word| !matches!(*word, "" | "gfx000" | "amd" | "instinct")) {
-            let target = Target::parse(word)?;
+        for target in words
+            .filter(|word| !table::is_filler(word))
+            .flat_map(Target::parse)
+        {
+            let target = target?;
             let first = by_processor
                 .entry(target.processor)
                 .or_insert(target.clone());
@@ -73,10 +102,15 @@ struct Target {
 }
 
 impl Target {
-    fn parse(word: &str) -> Result<Self, Error> {
-        let mut parts = word.split(':');
-        let name = parts.next().unwrap_or_default();
-        let name = table::processor_of_product(name).unwrap_or(name);
+    /// A family gives several.
+    fn parse(word: &str) -> impl Iterator<Item = Result<Self, Error>> {
+        let name = word.split(':').next().unwrap_or_default();
+        let processors = table::processors_called(name).unwrap_or(name).split(' ');
+        processors.map(|processor| Self::with_features_of(word, processor))
+    }
+
+    fn with_features_of(word: &str, name: &str) -> Result<Self, Error> {
+        let parts = word.split(':').skip(1);
         let (processor, allowed) = table::processors()
             .find(|(known, _)| *known == name)
             .ok_or_else(|| unknown_processor(name))?;
@@ -132,8 +166,13 @@ fn unknown_processor(name: &str) -> Error {
         "`rocminfo | grep gfx` on a GPU node prints its target, such as gfx90a";
     let hint = if matches!(name, "gfx940" | "gfx941") {
         "LLVM has retired it: use `gfx942`".to_owned()
+    } else if let Some(family) = table::family_like(name) {
+        format!("did you mean AMD's family `{family}`?")
     } else if name.starts_with("sm_") || name.starts_with("compute_") {
         format!("that is an NVIDIA architecture; {WHERE_TO_LOOK}")
+    } else if name.starts_with(['m', 'r', 'v', 'w']) {
+        // A product's number says nothing of its processor's.
+        WHERE_TO_LOOK.to_owned()
     } else {
         let known = table::processors().map(|(known, _)| known);
         let prefixed = format!("gfx{}", name.trim_start_matches("gfx"));

@@ -1,4 +1,4 @@
-//! The GPU processors that LLVM 21 compiles for, and other names that people give them.
+//! The GPU processors that rstore knows, and other names that people give them.
 
 const BOTH: &[&str] = &["sramecc", "xnack"];
 
@@ -13,21 +13,41 @@ const BY_FEATURES: [(&[&str], &str); 3] = [
         &[],
         "gfx600 gfx601 gfx602 gfx700 gfx701 gfx702 gfx703 gfx704 gfx705 gfx802 gfx803 gfx805 \
          gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx1100 gfx1101 gfx1102 \
-         gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 gfx1200 gfx1201 gfx1250 gfx10-3-generic \
-         gfx11-generic gfx12-generic",
+         gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 gfx1200 gfx1201 gfx1250 gfx1251 \
+         gfx10-3-generic gfx11-generic gfx12-generic",
     ),
 ];
 
-const PRODUCTS: [(&str, &str); 8] = [
+const PRODUCTS: [(&str, &str); 12] = [
     ("gfx900", "mi25"),
     ("gfx906", "mi50 mi60"),
     ("gfx908", "mi100"),
     ("gfx90a", "mi200 mi210 mi250 mi250x"),
     ("gfx942", "mi300 mi300a mi300x mi308x mi325x"),
-    ("gfx950", "mi350 mi350x mi355x"),
+    ("gfx950", "mi350 mi350p mi350x mi355x"),
     ("gfx1030", "w6800 v620"),
-    ("gfx1100", "w7800 w7900"),
+    ("gfx1100", "w7800 w7900 rx7900"),
+    ("gfx1101", "v710 w7700"),
+    ("gfx1200", "rx9060"),
+    ("gfx1201", "r9700 rx9070"),
+    ("gfx1250", "mi450 mi450x mi455x"),
 ];
+
+/// As AMD names its tarballs. Each other processor is its own family.
+const FAMILIES: [(&str, &str); 6] = [
+    ("gfx94X-dcgpu", "gfx942"),
+    ("gfx950-dcgpu", "gfx950"),
+    (
+        "gfx103X-all",
+        "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036",
+    ),
+    ("gfx110X-all", "gfx1100 gfx1101 gfx1102 gfx1103"),
+    ("gfx120X-all", "gfx1200 gfx1201"),
+    ("gfx125X-dcgpu", "gfx1250"),
+];
+
+/// Words around a product's name, and how `rocm_agent_enumerator` lists the CPU.
+const FILLERS: &str = "amd instinct radeon ai pro xt xtx gre gfx000";
 
 const GENERIC: [(&str, &str); 6] = [
     ("gfx9-generic", "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c"),
@@ -52,10 +72,26 @@ pub(crate) fn processors() -> impl Iterator<Item = (&'static str, &'static [&'st
         .flat_map(|(features, names)| names.split(' ').map(move |name| (name, features)))
 }
 
-pub(crate) fn processor_of_product(product: &str) -> Option<&'static str> {
-    let is_sold_as = |(_, products): &(&str, &str)| products.split(' ').any(|p| p == product);
-    PRODUCTS
-        .into_iter()
+pub(crate) fn is_filler(word: &str) -> bool {
+    word.is_empty() || FILLERS.split(' ').any(|filler| filler == word)
+}
+
+/// Those of a product or a family, between spaces.
+pub(crate) fn processors_called(name: &str) -> Option<&'static str> {
+    let is_sold_as = |(_, products): &&(&str, &str)| products.split(' ').any(|it| it == name);
+    let product = PRODUCTS
+        .iter()
         .find(is_sold_as)
-        .map(|(processor, _)| processor)
+        .map(|(processor, _)| *processor);
+    let family = FAMILIES
+        .iter()
+        .find(|(family, _)| family.eq_ignore_ascii_case(name));
+    product.or(family.map(|(_, processors)| *processors))
+}
+
+/// The family that differs from `name` only after the hyphen.
+pub(crate) fn family_like(name: &str) -> Option<&'static str> {
+    let stem = |name: &str| name.split('-').next().map(str::to_lowercase);
+    let mut families = FAMILIES.into_iter().map(|(family, _)| family);
+    families.find(|family| stem(family) == stem(name))
 }

@@ -237,6 +237,12 @@ fn a_wrong_request_stops_before_any_download() {
             "cannot be built together",
         ),
         ("rocm --gfx gfx1250", "no library for gfx1250"),
+        ("rocm --gfx gfx90a,MI450", "--vendor 10.2.0 --gfx gfx1250"),
+        (
+            "rocm --gfx gfx125X-dcgpu --set rocm=6.4.3",
+            "LLVM 19 does not compile for gfx1250; AMD's build has it",
+        ),
+        ("llvm --gfx gfx1251", "LLVM 21 does not compile for gfx1251"),
         ("rocm-lvm --gfx gfx90a", "did you mean `rocm-llvm`?"),
         (
             "rocm --gfx gfx90a --set lvm=prebuilt",

@@ -44,7 +44,7 @@ fn names_gpus_that_the_profile_lacks() {
     site.sh(&with_gpus("rstore doctor"))
         .exits(1)
         .says("--gfx gfx90a,gfx1100");
-    site.rstore("profile install .#say --gfx gfx90a:xnack+,gfx11-generic")
+    site.rstore("profile install .#say --gfx gfx90a:xnack-,gfx11-generic")
         .ok();
     site.sh(&with_gpus("rstore doctor"))
         .says("GPUs: gfx1100, gfx90a")

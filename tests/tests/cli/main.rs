@@ -42,6 +42,7 @@ mod jobs;
 mod keeping;
 mod lock;
 mod module;
+mod nodes;
 mod profile;
 mod publishing;
 mod real_sites;

@@ -8,6 +8,7 @@ mod checks;
 mod collection;
 mod compiler_cache;
 mod compilers;
+mod debian;
 mod environment;
 mod external;
 mod libraries;

@@ -3,7 +3,7 @@
 load("//lib/checks.star", "EACH_TARGET")
 load("//lib/cmake.star", "cmake_package")
 load("//lib/llvm.star", "STATIC_LLVM", "static_llvm")
-load("//lib/release.star", "version_of")
+load("//lib/release.star", "gfx_refusal", "version_of")
 load("//lib/system_libraries.star", "system_libraries")
 
 _SINE = source("checks/sine.cl")
@@ -19,7 +19,7 @@ def device_libs(stack, _packages):
         prepare = static_llvm(stack),
         build_deps = [STATIC_LLVM, system_libraries],
         options = {"CMAKE_BUILD_RPATH": f"{system_libraries}/lib"},
-        unsupported = "it has no library for gfx1250" if "gfx1250" in stack.gfx else None,
+        unsupported = gfx_refusal(stack.gfx, release.lacking_bitcode, "it has no library for"),
         checks = {
             "links-for-gfx": f"""
 {EACH_TARGET}

@@ -4,6 +4,7 @@ load("//bootstrap/v1/toolchain.star", "CLANG_FLAGS", "GCC_TRIPLE", "TRIPLE")
 load("//lib/checks.star", "EACH_TARGET", "standard_checks")
 load("//lib/cmake.star", "stack_derivation")
 load("//lib/llvm.star", "llvm_meta")
+load("//lib/release.star", "gfx_refusal")
 load("//lib/shell.star", "finish")
 
 _HOST = " ".join(CLANG_FLAGS)
@@ -65,4 +66,5 @@ echo --target={TRIPLE} > $out/bin/{GCC_TRIPLE}.cfg
 """ + finish(f"{raw}/bin/llvm-strip", search = ["$ORIGIN/../lib", f"{libraries}/lib"], forget = [raw]),
         },
         checks = standard_checks(compilers_only = ["libLLVM", "libclang"]) | _COMPILER_CHECKS,
+        unsupported = gfx_refusal(stack.gfx, stack.release.lacking_gfx, f"LLVM {major} does not compile for"),
     )

@@ -41,6 +41,7 @@ RELEASE = release(
     ] + _LIBRARIES + ["rocm-libs", "aomp"],
     sdk = ["rocm-llvm", "hip", "rocm-cmake", "rocm-core", "rocminfo"],
     libraries = _LIBRARIES,
+    lacking_gfx = ["gfx1250", "gfx1251"],
     caveat = _WARNING + ".",
     warning = _WARNING,
     needs_tensile = True,

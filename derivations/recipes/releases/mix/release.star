@@ -181,6 +181,8 @@ RELEASE = release(
     ] + _LIBRARIES + _TOOLS + ["rocm-libs", "aomp"],
     sdk = ["rocm-llvm", "hip", "rocm-cmake", "rocm-core", "rocminfo", "hipify-perl"],
     libraries = _LIBRARIES + _TOOLS,
+    lacking_gfx = ["gfx1251"],
+    lacking_bitcode = ["gfx1250"],
     lacking_options = _ONLY_IN_AMDS_FORK,
     caveat = "This is upstream LLVM 21.1.8 with parts of ROCm 6.4 and 7.0, not an AMD release.",
     has_prebuilt_llvm = True,
