@@ -1,6 +1,8 @@
 //! What a build tells its caller as it goes.
 
+use crate::Total;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use rstore_core::StoreName;
 use rstore_derivations::Derivation;
@@ -56,6 +58,11 @@ pub enum Event<'a> {
     Finished {
         task: TaskId,
         succeeded: bool,
+    },
+    /// Before long work: what it comes to, and each build's time by its name.
+    Ahead {
+        total: Total,
+        builds: &'a [(&'a str, Duration)],
     },
     /// A target is in the store, with its checks passed.
     Ready(&'a Derivation),

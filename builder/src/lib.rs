@@ -37,6 +37,6 @@ pub(crate) use execute::log::tail;
 pub use execute::{Builder, Outcome};
 pub use fetch::Fetcher;
 pub use lock::{Addition, Draft, LockChange, Locker, Rebuilds};
-pub use plan::{Action, Plan, Planned, Planner, Status, Task};
+pub use plan::{Action, Plan, Planned, Planner, Status, Task, Total, advice};
 pub use settings::{Earlier, Settings};
 pub use targets::{Target, TargetKind, Targets};

@@ -3,6 +3,7 @@
 //! Publishing is right without them: they only save repeated work, and keep garbage collection
 //! away from what is being chosen.
 
+use procfs::process::{FDTarget, Process, all_processes};
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 
@@ -35,6 +36,24 @@ impl Locks<'_> {
         }
         on_wait();
         Ok(self.take_lock(name, Access::Exclusive, true)?.0)
+    }
+
+    /// Who has a lock, in words. Only this user's processes on this host can be seen.
+    pub fn holder(&self, name: &str) -> String {
+        let (path, range) = (self.store.layout.lock(), format!(" {0} {0}", byte_of(name)));
+        let holds = |process: &Process| {
+            let mut open = process.fd().into_iter().flatten().flatten();
+            open.any(|it| {
+                let about =
+                    || fs::read_to_string(format!("/proc/{}/fdinfo/{}", process.pid, it.fd));
+                matches!(&it.target, FDTarget::Path(found) if *found == path)
+                    && about().is_ok_and(|it| it.lines().any(|line| line.ends_with(&range)))
+            })
+        };
+        match all_processes().into_iter().flatten().flatten().find(holds) {
+            Some(process) => format!("process {} on this host", process.pid),
+            None => "another user's, or one on another host".to_owned(),
+        }
     }
 
     pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
@@ -78,13 +97,27 @@ impl Locks<'_> {
             Ok(file) => file,
             Err(_) => self.store.open_to_append(&path)?,
         };
-        let digest = blake3::hash(name.as_bytes());
-        let byte = u64::from_le_bytes(std::array::from_fn(|i| digest.as_bytes()[i])) >> 2;
+
         if wait {
             tracing::debug!("asking for the lock {name}");
         }
-        let outcome = lock_byte(&file, &path, byte as i64, access, wait)?;
+        let outcome = lock_byte(&file, &path, byte_of(name), access, wait)?;
         tracing::debug!("lock {name}: {outcome:?}");
         Ok((Lock { _file: file }, outcome))
     }
+}
+
+fn byte_of(name: &str) -> i64 {
+    let digest = blake3::hash(name.as_bytes());
+    (u64::from_le_bytes(std::array::from_fn(|i| digest.as_bytes()[i])) >> 2) as i64
+}
+
+#[test]
+fn the_holder_of_a_lock_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    let _held = store.locks().lock("one", || ()).unwrap();
+    let own = format!("process {} on this host", std::process::id());
+    assert_eq!(store.locks().holder("one"), own);
+    assert_ne!(store.locks().holder("two"), own);
 }

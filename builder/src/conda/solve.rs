@@ -81,6 +81,8 @@ impl<'a> Solver<'a> {
                 .ok_or(format!("{file} has no SHA-256"))?;
             lock.packages.insert(file, Sha256(sha256.into()));
             let name = record.package_record.name.as_normalized().to_owned();
+            lock.sizes
+                .extend(record.package_record.size.map(|size| (name.clone(), size)));
             let license = record.package_record.license;
             lock.licenses.extend(license.map(|license| (name, license)));
         }

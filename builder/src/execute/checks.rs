@@ -24,15 +24,10 @@ impl Runner<'_> {
         checks: &BTreeMap<String, CheckKey>,
     ) -> Result<bool> {
         let name = &job.derivation.name;
-        let waiting = || {
-            self.note(&format!(
-                "waiting for another process that is checking {name}"
-            ))
-        };
-        let _alone = self
-            .store
-            .locks()
-            .lock(&format!("checks {}", job.drv), waiting)?;
+        let _alone = self.alone(
+            &format!("checks {}", job.drv),
+            format_args!("checking {name}"),
+        )?;
         let pending: Vec<_> = checks
             .iter()
             .filter(|(_, key)| !self.store.records().has_passed(**key))
@@ -86,7 +81,7 @@ impl Runner<'_> {
         let visible = self.store.closure(inputs.iter().chain([output]))?;
         let mut request = self.sandbox_request(job, build, &visible, work)?;
         request.set("out", output.logical_path());
-        request.set("gfx", build.checked_gfx());
+        request.set("gfx", build.checked_gfx(check));
         Ok((request, visible))
     }
 }

@@ -15,12 +15,7 @@ impl Runner<'_> {
     /// `idle` is called once a build's phases have ended.
     pub(crate) fn make(&self, job: &Job<'_>, idle: &dyn Fn()) -> Result<bool> {
         let name = &job.derivation.name;
-        let waiting = || {
-            self.note(&format!(
-                "waiting for another process that is building {name}"
-            ))
-        };
-        let _alone = self.store.locks().lock(&job.key.to_string(), waiting)?;
+        let _alone = self.alone(&job.key.to_string(), format_args!("building {name}"))?;
         if let Some(output) = job.recorded_output(self.store)?
             && !self.planner.is_disowned(job, Some(&output))?
             && self.store.roots().hold(&output)?

@@ -23,8 +23,10 @@ use std::sync::{Mutex, MutexGuard, Once, mpsc};
 use rstore_core::{BuildKey, DerivationHash, ObjectId};
 use rstore_derivations::Kind;
 
+use crate::Total;
 use crate::error::{Error, Result};
 use crate::job::Job;
+use crate::plan::advice;
 use crate::plan::{Question, Walk, Work};
 use crate::{Event, Planner, Settings};
 use rstore_core::{Store, StoreName};
@@ -124,6 +126,33 @@ impl<'a> Builder<'a> {
             .map_or(Ok(outcome.outputs), Err)
     }
 
+    /// Tells of the work ahead, and refuses it if the disk cannot hold it.
+    fn look_ahead(&self, targets: &[DerivationHash]) -> Result<()> {
+        let graph = self.graph;
+        let has_figures = |drv: &DerivationHash| match &graph[*drv].kind {
+            Kind::Build(it) => it.resources.time.is_some() || it.resources.disk.is_some(),
+            Kind::Download(it) => it.size.is_some(),
+            Kind::Conda(_) => true,
+            Kind::Source(_) => false,
+        };
+        if !graph.in_order(targets).iter().any(has_figures) {
+            return Ok(());
+        }
+        let tasks = self.planner.tasks(&self.planner.plan(targets)?);
+        let total = Total::of(&tasks);
+        if total.is_large() {
+            let timed = tasks
+                .iter()
+                .filter_map(|it| Some((graph[it.drv].name.as_str(), it.estimate?)));
+            (self.runner.listener)(Event::Ahead {
+                total,
+                builds: &Vec::from_iter(timed),
+            });
+            advice(graph, &tasks).for_each(|it| self.runner.note(it));
+        }
+        self.planner.require_room(&tasks)
+    }
+
     /// True if there was anything to do.
     fn perform(&self, job: &Job<'_>, work: &Work, idle: &dyn Fn()) -> Result<bool> {
         let answer = match work {
@@ -178,11 +207,22 @@ impl Execution<'_> {
         let mut walk = Walk::new(builder.graph, targets);
         let (sender, finished) = mpsc::channel();
         std::thread::scope(|scope| {
-            let (mut running, mut scripts, mut threads) = (0, 0, 0);
+            let (mut running, mut scripts, mut threads, mut has_looked) = (0, 0, 0, false);
             loop {
                 let conclude = |job: &Job<'_>, output: &ObjectId| self.conclude(job, output);
                 for error in walk.advance(&builder.planner, &conclude, threads == 0) {
                     self.fail(error, outcome);
+                }
+                // Only once there is something to make, so that a build with nothing to do plans once.
+                let makes = |(job, work): &(Job<'_>, Work)| {
+                    matches!(work, Work::Make(_)) && !matches!(job.derivation.kind, Kind::Source(_))
+                };
+                if !has_looked && walk.ready.iter().any(makes) {
+                    has_looked = true;
+                    if let Err(error) = builder.look_ahead(targets) {
+                        builder.runner.cancelled.store(true, Ordering::Relaxed);
+                        self.fail(error, outcome);
+                    }
                 }
                 let room = match builder.runner.is_stopping() {
                     true => 0,

@@ -55,6 +55,21 @@ impl<'a> Runner<'a> {
         self.cancelled.load(Ordering::Relaxed) || self.settings.stop.load(Ordering::Relaxed)
     }
 
+    /// Takes a lock, and says whom it waits for. `doing` is such as `building rocr`.
+    pub fn alone(
+        &self,
+        lock: &str,
+        doing: std::fmt::Arguments<'_>,
+    ) -> rstore_core::Result<rstore_core::Lock> {
+        let locks = self.store.locks();
+        locks.lock(lock, || {
+            let holder = locks.holder(lock);
+            self.note(&format!(
+                "waiting for another process that is {doing} ({holder})"
+            ));
+        })
+    }
+
     pub fn note(&self, text: &str) {
         (self.listener)(Event::Note(text));
     }

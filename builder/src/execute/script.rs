@@ -20,6 +20,7 @@ use crate::host::memory::Kills;
 use crate::job::Job;
 use crate::sandbox::{Mount, Request, Sandbox};
 
+const STOPPED: &str = "the check stopped at its line ";
 const SCRIPT: &str = "/etc/rstore/script";
 const POLL_MS: u16 = 250;
 const KILLED_BY_SIGPIPE: i32 = 141;
@@ -45,6 +46,24 @@ pub(crate) struct Script<'a> {
 impl Script<'_> {
     fn kind(&self) -> &'static str {
         if self.is_check { "check" } else { "phase" }
+    }
+
+    /// As `to_run`, but a check that stops says where, if its shell can.
+    fn naming_its_line(&self, job: &Job<'_>) -> Result<String> {
+        let trap = format!("command trap 'echo {STOPPED}$LINENO >&2' ERR 2>/dev/null || :; ");
+        Ok(String::from_iter(self.is_check.then_some(trap)) + &self.to_run(job)?)
+    }
+
+    /// Puts the script's own line in place of the trap's word for it.
+    fn quote_line(&self, said: String) -> String {
+        let quoted = said.strip_prefix(STOPPED).and_then(|number| {
+            let line = self
+                .text
+                .lines()
+                .nth(number.parse::<usize>().ok()?.checked_sub(1)?)?;
+            Some(format!("{said}: {}", line.trim()))
+        });
+        quoted.unwrap_or(said)
     }
 
     /// What its shell is given.
@@ -142,7 +161,7 @@ impl Scripts<'_> {
         // A file, since the kernel limits one argument to 128 KiB.
         request
             .files
-            .insert(SCRIPT.to_owned(), script.to_run(self.job)?);
+            .insert(SCRIPT.to_owned(), script.naming_its_line(self.job)?);
         request.argv.extend(["-e".to_owned(), SCRIPT.to_owned()]);
         let mut jobserver = request.grant(cores, self.work)?;
 
@@ -213,7 +232,12 @@ impl Scripts<'_> {
             is_check: script.is_check,
             cause,
             out_of_memory,
-            excerpt: self.log.excerpt(),
+            excerpt: Vec::from_iter(
+                self.log
+                    .excerpt()
+                    .into_iter()
+                    .map(|it| script.quote_line(it)),
+            ),
             log: self.log.path.clone(),
         })))
     }

@@ -20,12 +20,9 @@ impl Builder<'_> {
         let build = self.build_of(target)?;
         let job = self.job_with(target, self.graph[target].build_inputs())?;
         let name = &job.derivation.name;
-        let waiting = || {
-            self.runner.note(&format!(
-                "waiting for another process that is building {name}"
-            ))
-        };
-        let _alone = self.store.locks().lock(&job.key.to_string(), waiting)?;
+        let _alone = self
+            .runner
+            .alone(&job.key.to_string(), format_args!("building {name}"))?;
         let (work, state) = match self.runner.unfinished_work(&job, build)? {
             Some((work, state)) => {
                 self.runner.note("this is the unfinished build: what you change in /build stays, and marks the output as edited by hand");

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use rstore_core::StoreName;
 use rstore_core::{BuildKey, DerivationHash, ObjectId, Provenance};
 use rstore_derivations::Description;
 use serde::{Deserialize, Serialize};
 
 use super::Reason;
-use crate::Action;
 use crate::Planner;
+use crate::Task;
 use crate::job::Job;
 use crate::{Plan, Status};
 
@@ -42,23 +41,18 @@ impl Planner<'_> {
             .ok()?
     }
 
-    /// The work on each build at or below `top`, with the reasons for it.
+    /// All the work at or below `top`, and for that on a build its reasons.
     pub fn explain(
         &self,
         top: DerivationHash,
-    ) -> crate::error::Result<Vec<(Action, StoreName, Vec<String>)>> {
-        let (plan, graph) = (self.plan(&[top])?, self.graph);
-        let builds = self
-            .tasks(&plan)
-            .into_iter()
-            .filter(|it| graph[it.drv].as_build().is_some());
-        Ok(Vec::from_iter(builds.map(|it| {
-            (
-                it.action,
-                graph[it.drv].name.clone(),
-                self.reasons(&plan, it.drv),
-            )
-        })))
+    ) -> crate::error::Result<Vec<(Task, Option<Vec<String>>)>> {
+        let plan = self.plan(&[top])?;
+        let reasons = |drv| self.graph[drv].as_build().map(|_| self.reasons(&plan, drv));
+        Ok(Vec::from_iter(
+            self.tasks(&plan)
+                .into_iter()
+                .map(|it| (it, reasons(it.drv))),
+        ))
     }
 
     fn reasons(&self, plan: &Plan, drv: DerivationHash) -> Vec<String> {
@@ -100,6 +94,11 @@ impl Planner<'_> {
         let cores = u32::try_from(self.settings.usable_cores().get()).unwrap_or(u32::MAX);
         last.map(|last| Duration::from_millis(last.usage.wall_ms))
             .or(hinted.map(|time| time / cores))
+    }
+
+    pub(super) fn last_size(&self, drv: DerivationHash) -> Option<u64> {
+        let output = self.last_build(drv)?.output;
+        Some(self.store.object_record(&output).ok()?.size)
     }
 
     pub(crate) fn last_provenance(&self, drv: DerivationHash) -> Option<Provenance> {

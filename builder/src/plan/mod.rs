@@ -1,5 +1,6 @@
 //! Deciding what targets need. Builds, dry runs, `explain`, `graph` and Slurm all ask `step`.
 
+mod cost;
 mod explain;
 mod forecast;
 mod step;
@@ -9,11 +10,11 @@ mod walk;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use rstore_core::{BuildKey, CheckKey, DerivationHash, ObjectId, Store};
 use rstore_derivations::Kind;
 
+pub use cost::{Action, Task, Total, advice};
 pub(crate) use step::{Facts, Question, Reason, Work};
 pub(crate) use walk::Walk;
 
@@ -60,33 +61,6 @@ pub struct Plan {
     pub steps: HashMap<DerivationHash, Planned>,
     /// What the plan takes the caches' word for.
     pub(crate) answers: Vec<Answer>,
-}
-
-/// A line of a dry run.
-#[derive(Clone, Copy, Debug)]
-pub struct Task {
-    pub drv: DerivationHash,
-    pub action: Action,
-    pub estimate: Option<Duration>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Build,
-    Check,
-    Fetch,
-    Download,
-}
-
-impl std::fmt::Display for Action {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Build => "build",
-            Self::Check => "check",
-            Self::Fetch => "fetch",
-            Self::Download => "download",
-        })
-    }
 }
 
 #[derive(Debug)]
@@ -183,6 +157,8 @@ impl<'a> Planner<'a> {
                 estimate: (action == Action::Build)
                     .then(|| self.estimate(*drv))
                     .flatten(),
+                download: self.download_size(*drv, action),
+                disk: self.disk(*drv, action),
             })
         };
         plan.order.iter().filter_map(task).collect()

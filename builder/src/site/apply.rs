@@ -120,6 +120,7 @@ impl Apply<'_> {
                 action: task.action.to_string(),
                 name,
                 estimated_seconds: task.estimate.map(|it| it.as_secs()),
+                task,
             }));
             wanted.insert(
                 profile.clone(),
@@ -208,7 +209,8 @@ impl Apply<'_> {
     }
 
     fn test_and_publish(&self, ready: &BTreeMap<StoreName, Ready>) -> Result<Vec<Change>> {
-        let waiting = || (self.notes)("waiting for another `rstore apply`".to_owned());
+        let holder = || self.store.locks().holder("apply");
+        let waiting = || (self.notes)(format!("waiting for another `rstore apply` ({})", holder()));
         let _alone = self.store.locks().lock("apply", waiting)?;
         let content = |it: &Ready| Content::of(&it.prefix.members, &it.prefix.object);
         let wanted = ready.iter().map(|(name, it)| (name.clone(), content(it)));

@@ -1,5 +1,6 @@
 //! One difference between a site and its file, as it is shown.
 
+use crate::Task;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,6 +17,9 @@ pub enum Change {
         action: String,
         name: StoreName,
         estimated_seconds: Option<u64>,
+        /// For totals.
+        #[serde(skip)]
+        task: Task,
     },
     /// A new generation. The lists name members, and compare it with the current one.
     Install {
@@ -85,6 +89,7 @@ impl fmt::Display for Change {
                 action,
                 name,
                 estimated_seconds,
+                ..
             } => {
                 write!(f, "{action} {name}")?;
                 let time = estimated_seconds.map(|it| Duration::from_secs(it.max(1)));

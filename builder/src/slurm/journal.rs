@@ -80,7 +80,10 @@ impl<'a> Journal<'a> {
             }
             Event::Finished { task, succeeded } => Entry::Finished(task, succeeded),
             Event::Note(text) => Entry::Note(text.into()),
-            Event::Ready(_) | Event::Reproduced(_) | Event::Submitted { .. } => return,
+            Event::Ahead { .. }
+            | Event::Ready(_)
+            | Event::Reproduced(_)
+            | Event::Submitted { .. } => return,
         });
     }
 

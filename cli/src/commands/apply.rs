@@ -1,7 +1,7 @@
 use std::path::PathBuf;
-use std::time::Duration;
 
 use rstore_builder::Earlier;
+use rstore_builder::Total;
 use rstore_builder::site::{Apply, Change, Order, SiteFile};
 use serde_json::json;
 
@@ -12,7 +12,8 @@ use crate::args::testing::stopper;
 use crate::error::{CommandError, Result};
 use crate::notes::announce;
 use crate::notes::note;
-use crate::output::{command_typed, duration, print, print_json, say};
+use crate::output::forecast;
+use crate::output::{command_typed, print, print_json, say};
 use crate::settings::context::{Context, variable};
 
 /// The status of `--check` when there is something to do. 1 and 2 mean that it could not tell.
@@ -108,17 +109,15 @@ fn refuse_options(context: &Context, args: &Args, earlier: Earlier) -> Result {
 }
 
 fn show(context: &Context, args: &Args, changes: &[Change]) -> Result {
-    let estimates = Vec::from_iter(changes.iter().filter_map(|change| match change {
-        Change::Work {
-            action,
-            estimated_seconds,
-            ..
-        } if action == "build" => Some(*estimated_seconds),
+    let total = Total::of(changes.iter().filter_map(|change| match change {
+        Change::Work { task, .. } => Some(task),
         _ => None,
     }));
-    let seconds: u64 = estimates.iter().flatten().sum();
     if context.json {
-        return print_json(&json!({"changes": changes, "estimated_seconds": seconds}));
+        let mut document = json!({"changes": changes});
+        forecast::add_total(&mut document, &total);
+        document["estimated_seconds"] = json!(total.time.as_secs());
+        return print_json(&document);
     }
     let is_forecast = args.dry_run || args.check;
     // A real run has shown its work as it went.
@@ -127,15 +126,8 @@ fn show(context: &Context, args: &Args, changes: &[Change]) -> Result {
     if changes.is_empty() && !args.check {
         say("nothing to do");
     }
-    let unknown = estimates.iter().filter(|it| it.is_none()).count();
-    if is_forecast && unknown < estimates.len() {
-        say(format!(
-            "the builds take about {}",
-            duration(Duration::from_secs(seconds.max(1)))
-        ));
-    }
-    if is_forecast && unknown > 0 {
-        say(format!("builds with no estimate: {unknown}"));
+    if is_forecast {
+        forecast::say_total(&total, |it| say(it));
     }
     Ok(())
 }

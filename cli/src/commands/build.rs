@@ -1,6 +1,6 @@
 use rstore_builder::request::{Built, Ended, Extras};
 use rstore_builder::slurm::Submission;
-use rstore_builder::{Action, Plan, Targets, Task};
+use rstore_builder::{Action, Plan, Targets, Task, Total};
 use rstore_core::{ObjectId, Store, StoreName};
 use serde_json::{Value, json};
 
@@ -107,7 +107,7 @@ fn forecast_document(store: &Store, targets: &Targets, plan: &Plan, tasks: &[Tas
     ];
     let objects = targets.list.iter().map(|target| target.planned(plan));
     let mut document = document(store, targets, objects, work);
-    document["estimated_seconds"] = json!(forecast::total(tasks).as_secs_f64());
+    forecast::add_total(&mut document, &Total::of(tasks));
     document
 }
 

@@ -1,10 +1,10 @@
-use rstore_builder::Planner;
+use rstore_builder::{Planner, Total};
 use serde_json::json;
 
 use crate::args::caches::CacheFlags;
 use crate::args::target;
 use crate::error::Result;
-use crate::output::{print, print_json};
+use crate::output::{forecast, print, print_json, say};
 use crate::settings::context::Context;
 
 /// Say what differs from the last build, and so what will be rebuilt
@@ -20,12 +20,24 @@ pub fn run(context: &Context, args: Args) -> Result {
     settings.caches = args.caches.open(context, false)?;
     let targets = target::resolve(context, &store, std::slice::from_ref(&args.target))?;
     let top = targets.package()?;
-    let steps = Planner::new(&store, &targets.graph, &settings).explain(top)?;
+    let work = Planner::new(&store, &targets.graph, &settings).explain(top)?;
+    let total = Total::of(work.iter().map(|(task, _)| task));
+    let steps = work.iter().filter_map(|(task, reasons)| {
+        Some((
+            task.action,
+            &targets.graph[task.drv].name,
+            reasons.as_ref()?,
+        ))
+    });
+    let steps = Vec::from_iter(steps);
     if context.json {
-        let steps = steps.iter().map(
-            |(action, name, reasons)| json!({"action": action.to_string(), "name": name, "reasons": reasons}),
-        );
-        return print_json(&json!({"steps": steps.collect::<Vec<_>>()}));
+        let steps = steps.iter().map(|(action, name, reasons)| json!({"action": action.to_string(), "name": name, "reasons": reasons}));
+        let mut document = json!({"steps": steps.collect::<Vec<_>>()});
+        forecast::add_total(&mut document, &total);
+        return print_json(&document);
+    }
+    if total.is_large() {
+        forecast::say_total(&total, |it| say(it));
     }
     if steps.is_empty() {
         return print(format!("{} is up to date", args.target));

@@ -101,10 +101,11 @@ fn forecast(context: &Context, rebuilds: &Rebuilds, after: &Recipes) -> Result<V
         }
     }
     let builds = tasks.iter().filter(|task| task.action == Action::Build);
-    Ok(json!({
-        "changed": names,
-        "unused": rebuilds.unused,
-        "built": Vec::from_iter(builds.map(|task| &after.graph[task.drv].name)),
-        "estimated_seconds": crate::output::forecast::total(tasks).as_secs_f64(),
-    }))
+    let mut document = json!({
+    "changed": names,
+    "unused": rebuilds.unused,
+    "built": Vec::from_iter(builds.map(|task| &after.graph[task.drv].name)),
+    });
+    crate::output::forecast::add_total(&mut document, &rstore_builder::Total::of(tasks));
+    Ok(document)
 }

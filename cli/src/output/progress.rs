@@ -1,13 +1,14 @@
 //! Shows a builder's events: a live line for each task on a terminal, plain lines elsewhere.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use rstore_builder::{Activity, Event, Progress, TaskId};
 use rstore_derivations::Derivation;
 
+use crate::output::forecast::say_total;
 use crate::output::{duration, joined, say, size};
 
 /// How often a log file gets a line for a count that keeps moving.
@@ -18,6 +19,8 @@ const BAR_WIDTH: u64 = 20;
 pub struct Display {
     bars: MultiProgress,
     lines: Mutex<HashMap<TaskId, Line>>,
+    /// The time that each build has yet to take, and its whole estimate.
+    ahead: Mutex<HashMap<String, (Duration, Duration)>>,
 }
 
 struct Line {
@@ -59,7 +62,10 @@ impl Display {
             }
             Event::Progress { task, progress } => {
                 if let Some(line) = lines.get_mut(&task) {
-                    let (count, fraction) = describe(progress);
+                    let (mut count, fraction) = describe(progress);
+                    if let Progress::Steps { done, total } = progress {
+                        count += &self.left(line, done as f64 / total.max(1) as f64);
+                    }
                     line.bar
                         .set_message(format!("{} {}{count}", line.step, bar(fraction)));
                     if line.last_said.elapsed() >= PLAIN_INTERVAL {
@@ -73,10 +79,18 @@ impl Display {
                     let (doing, done) = words(line.activity);
                     let took = duration(line.started.elapsed());
                     self.say(&match succeeded {
-                        true => format!("{done} {} in {took}", line.name),
+                        true => format!("{done} {} in {took}{}", line.name, self.left(&line, 1.0)),
                         false => format!("stopped {doing} {} after {took}", line.name),
                     });
                 }
+            }
+            Event::Ahead { total, builds } => {
+                say_total(&total, |it| self.say(it));
+                *self.ahead() = HashMap::from_iter(
+                    builds
+                        .iter()
+                        .map(|(name, time)| (name.to_string(), (*time, *time))),
+                );
             }
             Event::Ready(derivation) => self.introduce(derivation),
             Event::Reproduced(it) => self.say(&format!("{} is reproducible", it.name)),
@@ -106,6 +120,29 @@ impl Display {
         }
         if let Some(note) = derivation.meta.get("note") {
             self.say(&format!("note: {name}: {note}"));
+        }
+    }
+
+    fn ahead(&self) -> MutexGuard<'_, HashMap<String, (Duration, Duration)>> {
+        self.ahead.lock().expect("showing an event does not panic")
+    }
+
+    /// Notes how far a build has come, and says what is left of all if that is much.
+    fn left(&self, line: &Line, done: f64) -> String {
+        let mut ahead = self.ahead();
+        let own = ahead
+            .get_mut(&line.name)
+            .filter(|_| line.activity == Activity::Build);
+        let Some((left, whole)) = own else {
+            return String::new();
+        };
+        *left = whole.mul_f64(1.0 - done.min(1.0));
+        match ahead
+            .values()
+            .fold(Duration::ZERO, |sum, it| sum.saturating_add(it.0))
+        {
+            left if left.as_secs() < 60 => String::new(),
+            left => format!(", about {} left", duration(left)),
         }
     }
 

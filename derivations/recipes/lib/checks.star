@@ -13,9 +13,23 @@ AS_ON_A_HOST = "export CCC_OVERRIDE_OPTIONS=%s\n" % quote(" ".join(["#"] + ["^" 
 
 EACH_TARGET = "for target in ${gfx//,/ }; do"
 
+def by_target(checks, gfx):
+    """Gives each check only the targets that it needs, so that a new GPU runs none again.
+
+    One that loops over them becomes a check for each, and one that never says gfx gets none.
+    """
+    keyed = {}
+    for name, script in checks.items():
+        if EACH_TARGET in str(script):
+            for target in gfx:
+                keyed[name.removesuffix("-for-gfx") + "-for-" + target] = (script, [target])
+        else:
+            keyed[name] = script if type(script) != "string" or "gfx" in script else (script, [])
+    return keyed
+
 def code_objects(llvm, files):
     """Fails unless each of `files`, which is shell text, holds code for exactly $gfx."""
-    return f"python3 {_CODE_OBJECTS} {llvm}/bin {files}\n"
+    return f"gfx=$gfx python3 {_CODE_OBJECTS} {llvm}/bin {files}\n"
 
 def offloads(stack, rocr, compile):
     """Builds and runs an OpenMP program. Fails unless it loads `rocr` and holds code for the stack's GPUs."""

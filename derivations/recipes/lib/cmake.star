@@ -1,7 +1,7 @@
 """What is built between LLVM and the SDK: CMake projects, by the stack's own clang."""
 
 load("//bootstrap/v1/toolchain.star", "CLANG_FLAGS", "ENV", "LINKS", "SHELL", "gcc")
-load("//lib/checks.star", "standard_checks")
+load("//lib/checks.star", "by_target", "standard_checks")
 load("//lib/shell.star", "apply_patches", "finish", "quote", "unpack")
 
 # Our libraries load into programs that bring the host's libstdc++, which may be older.
@@ -27,7 +27,7 @@ def stack_derivation(stack, name, meta, phases, checks, env = {}, **rest):
         links = LINKS,
         env = ENV | env,
         phases = phases,
-        checks = checks,
+        checks = by_target(checks, stack.gfx),
         gfx = stack.gfx,
         variant = stack.variant,
         meta = meta | stack.release.meta,

@@ -1,11 +1,12 @@
 """What a release is made of. Each folder of releases/ holds one, as data."""
 
-def debian(package, file, sha256, sha1, also = []):
+def debian(package, file, sha256, sha1, size = None, also = []):
     """A file from Debian's archive. Mirrors drop superseded files; the snapshots keep them."""
     initial = package[0]
     return download(
         name = file,
         sha256 = sha256,
+        size = size,
         urls = [f"debian:pool/main/{initial}/{package}/{file}"] + also +
                [f"https://snapshot.debian.org/file/{sha1}"],
     )

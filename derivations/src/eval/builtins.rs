@@ -8,6 +8,7 @@ use starlark::collections::SmallMap;
 use starlark::environment::GlobalsBuilder;
 use starlark::eval::Evaluator;
 use starlark::starlark_module;
+use starlark::values::UnpackValue;
 use starlark::values::dict::UnpackDictEntries;
 use starlark::values::list::UnpackList;
 use starlark::values::none::NoneOr;
@@ -33,11 +34,13 @@ pub(crate) fn build_functions(globals: &mut GlobalsBuilder) {
     /// phases: scripts by name, run in order in /build.
     /// env, links: variables, and links in the sandbox such as {"/usr/bin/env": ...}.
     /// checks: scripts by name, which see $out read-only. A failure keeps the build.
+    ///   One that is (script, targets) gets those as $gfx, and is not run again for a new gfx set.
     /// gfx: the GPU targets, usually options.gfx. Checks get them as $gfx.
     /// checks_ignore_gfx: whether the checks pass once for all targets.
     /// variant: a string or dict that is hashed and shown.
     /// meta: strings in no hash, such as version, description and license.
-    /// resources: such as {"memory": "2 GiB", "time": "1h"}, for one compile job and for all.
+    /// resources: such as {"memory": "2 GiB", "time": "1h"}, for one compile job and for all,
+    ///   and "disk" for the work directory and the output.
     /// unsupported: a reason that stops any plan that needs this.
     /// resumable: the phases that can go on among their own leftovers, as Ninja can.
     /// sandbox: the version of the rules by which scripts run.
@@ -78,7 +81,8 @@ pub(crate) fn build_functions(globals: &mut GlobalsBuilder) {
         let engine = evaluation.engine_of(&caller);
         let conventions = sandbox.map_or(Ok(engine.default_sandbox()), Conventions::numbered)?;
         let phases = read_phases(phases, &resumable.unwrap_or_default().items, conventions)?;
-        let checks = BTreeMap::from_iter(templates(checks, check_step_name)?);
+        let (checks, gfx_of_checks) = read_checks(checks)?;
+        let checks = BTreeMap::from_iter(templates(Some(checks), check_step_name)?);
         let scripts = phases.iter().map(|it| &it.script).chain(checks.values());
         let latest = scripts.map(|script| conventions.for_script(script)).max();
         let build = Build {
@@ -92,6 +96,7 @@ pub(crate) fn build_functions(globals: &mut GlobalsBuilder) {
             conventions: latest.unwrap_or(Conventions::FIRST),
             gfx: gfx.unwrap_or_default(),
             checks_ignore_gfx,
+            gfx_of_checks,
             variant: variant.map(read_variant).transpose()?.unwrap_or_default(),
             resources: read_resources(resources.unwrap_or_default())?,
         };
@@ -178,6 +183,22 @@ fn read_phases(
     Ok(phases.into_iter().map(phase).collect())
 }
 
+/// The scripts, and the targets of those that name their own.
+fn read_checks(checks: Option<Texts<'_>>) -> anyhow::Result<(Texts<'_>, BTreeMap<String, GfxSet>)> {
+    let (mut entries, mut gfx) = (
+        checks.map(|it| it.entries).unwrap_or_default(),
+        BTreeMap::new(),
+    );
+    for (name, value) in &mut entries {
+        if let Ok(Some((script, targets))) = <(Value<'_>, UnpackList<String>)>::unpack_value(*value)
+        {
+            gfx.insert(name.clone(), parse(&targets.items.join(","))?);
+            *value = script;
+        }
+    }
+    Ok((Texts { entries }, gfx))
+}
+
 fn check_step_name(name: &str) -> anyhow::Result<()> {
     let valid = !name.is_empty() && !name.contains(char::is_control);
     ensure!(
@@ -250,10 +271,14 @@ fn read_resources(dict: Strings) -> anyhow::Result<Resources> {
                 let size: bytesize::ByteSize = text.parse().map_err(|_| wrong("2 GiB"))?;
                 resources.memory = Some(size.as_u64());
             }
+            "disk" => {
+                let size: bytesize::ByteSize = text.parse().map_err(|_| wrong("20 GiB"))?;
+                resources.disk = Some(size.as_u64());
+            }
             "time" => {
                 resources.time = Some(humantime::parse_duration(&text).map_err(|_| wrong("90min"))?)
             }
-            _ => bail!("`resources` takes \"memory\" and \"time\", not {key:?}"),
+            _ => bail!("`resources` takes \"memory\", \"time\" and \"disk\", not {key:?}"),
         }
     }
     Ok(resources)

@@ -49,10 +49,12 @@ pub(crate) fn input_functions(globals: &mut GlobalsBuilder) {
     /// A file from a URL, or from the first of a list that has it.
     ///
     /// Without `sha256`, `rstore lock` finds the hash and records it in rstore.lock.
+    /// `size`, in bytes, is only for estimates.
     fn download<'v>(
         urls: Value<'v>,
         #[starlark(default = NoneOr::None)] sha256: NoneOr<&str>,
         #[starlark(require = named, default = "download")] name: &str,
+        #[starlark(require = named, default = NoneOr::None)] size: NoneOr<u64>,
         eval: &mut Evaluator<'v, '_, '_>,
     ) -> anyhow::Result<Handle> {
         // The name is not from a URL, or a change of mirror would change the object.
@@ -60,7 +62,7 @@ pub(crate) fn input_functions(globals: &mut GlobalsBuilder) {
             urls: read_urls(urls)?,
             git: None,
         };
-        fetched(eval, parse(name)?, upstream, sha256)
+        fetched(eval, parse(name)?, upstream, sha256, size.into_option())
     }
 
     /// The files of a commit, tag or branch of a Git repository, as a folder.
@@ -83,7 +85,7 @@ pub(crate) fn input_functions(globals: &mut GlobalsBuilder) {
             upstream.urls.iter().all(is_whole),
             "a repository is named by a URL or an absolute path"
         );
-        fetched(eval, parse(name)?, upstream, sha256)
+        fetched(eval, parse(name)?, upstream, sha256, None)
     }
 
     /// conda-forge packages in one prefix, or `only` some of them.
@@ -194,6 +196,7 @@ fn fetched(
     name: StoreName,
     mut upstream: Upstream,
     sha256: NoneOr<&str>,
+    size: Option<u64>,
 ) -> anyhow::Result<Handle> {
     let (evaluation, caller) = Evaluation::of(eval)?;
     let project = &evaluation.project;
@@ -218,7 +221,12 @@ fn fetched(
         }
     };
     let Upstream { urls, git } = upstream;
-    let download = Download { sha256, urls, git };
+    let download = Download {
+        sha256,
+        urls,
+        git,
+        size,
+    };
     evaluation.add(Derivation::new(name, Kind::Download(download)))
 }
 

@@ -20,6 +20,9 @@ pub struct CondaLock {
     /// By the packages' names. They are in no hash.
     #[serde(default)]
     pub licenses: BTreeMap<String, String>,
+    /// Likewise, in bytes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sizes: BTreeMap<String, u64>,
 }
 
 /// A lock file that a recipe in a folder asks for.
@@ -76,8 +79,10 @@ pub(crate) fn environment(
             file: file.clone(),
             sha256: *sha256,
             license: None,
+            size: None,
         };
         package.license = lock.licenses.get(package.name()).cloned();
+        package.size = lock.sizes.get(package.name()).copied();
         package
     });
     let mut packages: Vec<CondaPackage> = locked.collect();

@@ -37,6 +37,9 @@ pub struct Download {
     /// With this, it is a folder, and `sha256` is that of a tar which rstore makes of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub git: Option<Revision>,
+    /// In bytes, for estimates.
+    #[serde(skip)]
+    pub size: Option<u64>,
 }
 
 #[derive(Debug, Serialize)]
@@ -48,6 +51,9 @@ pub struct Build {
     /// The checks pass once for every gfx set, so a new GPU does not need the output at hand.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) checks_ignore_gfx: bool,
+    /// The targets of those checks that have their own, and so pass once for any gfx set.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) gfx_of_checks: BTreeMap<String, GfxSet>,
     pub variant: BTreeMap<String, String>,
     #[serde(skip)]
     pub resources: Resources,
@@ -80,6 +86,8 @@ pub struct Resources {
     /// Bytes that one compile job needs.
     pub memory: Option<u64>,
     pub time: Option<Duration>,
+    /// Bytes that its work directory and its output take together.
+    pub disk: Option<u64>,
 }
 
 /// Gives an input's path, which depends on what it was built into.
@@ -169,18 +177,25 @@ impl Build {
             .collect()
     }
 
-    /// The targets that the checks are given.
-    pub fn checked_gfx(&self) -> GfxSet {
-        match self.checks_ignore_gfx {
-            true => GfxSet::default(),
-            false => self.gfx.clone(),
-        }
+    /// The targets that a check is given.
+    pub fn checked_gfx(&self, check: &str) -> GfxSet {
+        let usual = (!self.checks_ignore_gfx).then_some(&self.gfx);
+        self.gfx_of_checks
+            .get(check)
+            .or(usual)
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn check_keys(&self, output: &ObjectId, path_of: PathOf<'_>) -> BTreeMap<String, CheckKey> {
-        let (shell, gfx) = (self.shell.render(path_of), self.checked_gfx());
-        let key = |script: &Template| {
-            let seen = (&shell, script.render(path_of), output, &gfx);
+        let shell = self.shell.render(path_of);
+        let key = |name: &str, script: &Template| {
+            let seen = (
+                &shell,
+                script.render(path_of),
+                output,
+                self.checked_gfx(name),
+            );
             match self.conventions.for_script(script) {
                 Conventions::FIRST => CheckKey::of(&seen),
                 later => CheckKey::of(&(seen, later)),
@@ -188,7 +203,7 @@ impl Build {
         };
         self.checks
             .iter()
-            .map(|(name, script)| (name.clone(), key(script)))
+            .map(|(name, script)| (name.clone(), key(name, script)))
             .collect()
     }
 }

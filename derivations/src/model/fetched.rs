@@ -11,6 +11,8 @@ pub struct CondaPackage {
     pub sha256: Sha256,
     #[serde(skip)]
     pub license: Option<String>,
+    #[serde(skip)]
+    pub size: Option<u64>,
 }
 
 impl CondaPackage {

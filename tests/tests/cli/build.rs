@@ -255,3 +255,13 @@ fn a_wrong_request_stops_before_any_download() {
         ran.exits(2).says(advice).never_says("downloading");
     }
 }
+
+#[test]
+fn a_check_that_fails_in_silence_names_its_line() {
+    let site = Site::new(
+        r#"return {"a": make("a", "true", checks = {"files": "test -d $out\ntest -f $out/lib\ntrue"})}"#,
+    );
+    site.rstore("build .#a")
+        .exits(1)
+        .says("the check stopped at its line 2: test -f $out/lib");
+}

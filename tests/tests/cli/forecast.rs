@@ -142,3 +142,52 @@ fn a_first_build_is_estimated_by_its_recipe_or_not_at_all() {
     forecast(".#long .#a").says("about 1h30m, not counting those with no figure: 1");
     forecast(".#a").says("no estimate").never_says("0.0s");
 }
+
+#[test]
+fn long_work_says_its_cost_first_and_what_is_left_and_is_refused_where_it_cannot_fit() {
+    let site = Site::new(
+        r#"
+        a = make("a", "true", resources = {"time": "2h", "disk": options.word}, meta = {"quicker": "take b"})
+        far = download("file:///absent", "ab" * 32, size = 300 << 20)
+        return {"b": make("b", f": {a}", resources = {"time": "1h"}), "c": make("c", f": {far} {a}")}
+        "#.replace("options.word", "'1 PiB' if options.word == 'huge' else '8 MiB'").as_str(),
+    );
+    let forecast = site.rstore("build .#c --dry-run --json").json();
+    assert_eq!(forecast["download_bytes"], 300 << 20);
+    assert_eq!(forecast["disk_bytes"], 608 << 20);
+    site.rstore("explain .#c")
+        .ok()
+        .says("this downloads 300.0 MiB, and needs about 608.0 MiB of disk");
+    site.rstore("build .#b --set word=huge --keep-going")
+        .exits(1)
+        .says("needs at least 1.0 PiB")
+        .never_says("building a");
+    let built = site
+        .rstore("build .#b --cores 2")
+        .ok()
+        .says(", about 30m00s left");
+    assert!(
+        built.stderr.starts_with("the builds take about 1h30m\n"),
+        "{}",
+        built.stderr
+    );
+    built.says("note: take b");
+    site.rstore("build .#b").ok().never_says("about");
+}
+
+#[test]
+fn a_check_with_its_own_targets_passes_once_for_any_gfx_set() {
+    let site = Site::new(
+        r#"
+        checks = {"for-" + it: ("test $gfx = " + it, [it]) for it in options.gfx} | {"any": ('test -z "$gfx"', [])}
+        return {"a": make("a", "true", gfx = options.gfx, checks = checks)}
+        "#,
+    );
+    let build = |gfx: &str| site.rstore(&format!("build .#a --gfx {gfx}")).ok();
+    build("gfx90a,gfx942").says("a: any").says("a: for-gfx942");
+    build("gfx942").never_says("checking");
+    build("gfx942,gfx1100")
+        .says("a: for-gfx1100")
+        .never_says("a: for-gfx942")
+        .never_says("a: any");
+}

@@ -43,15 +43,15 @@ const SPOILED: &[Spoil<'_>] = &[
     ("llvm", "compiles", "compiles_a_failure clang++", "it fails"),
     ("llvm", "compiler-rt", "compiles_a_failure clang++", "it fails"),
     (
-        // Right for the last target alone.
+        // Right for another target.
         "llvm",
-        "compiles-for-gfx",
+        "compiles-for-gfx1100",
         r#"copy @real; program clang '@real/bin/clang "$@" -mcpu=gfx90a; echo compiled'"#,
         "compiled",
     ),
     (
         "device-libs",
-        "links-for-gfx",
+        "links-for-gfx90a",
         "copy @real; ln -sf hip.bc amdgcn/bitcode/ocml.bc",
         "__ocml_sin",
     ),
@@ -117,7 +117,7 @@ const SPOILED: &[Spoil<'_>] = &[
     ),
     ("rocm-smi", "commands", "program rocm-smi 'exit 7'", "status 7"),
     ("llvm-oracle", "host-code", ORACLES_SAMPLES, "the objects differ"),
-    ("llvm-oracle", "gpu-code", ORACLES_SAMPLES, "the objects differ"),
+    ("llvm-oracle", "gpu-code-for-gfx90a", ORACLES_SAMPLES, "the objects differ"),
 ];
 
 const ORACLES_SAMPLES: &str = "mkdir -p lib/{Analysis,Support,Transforms/Scalar} ocml/src

@@ -46,7 +46,7 @@ fi
 
 """
 
-def long_build(release, name, description, compiler, memory, time, **rest):
+def long_build(release, name, description, compiler, memory, time, meta = {}, **rest):
     return derivation(
         name = name,
         shell = SHELL,
@@ -59,6 +59,6 @@ def long_build(release, name, description, compiler, memory, time, **rest):
         sandbox = 1,
         resumable = ["build"],
         resources = {"memory": memory, "time": time},
-        meta = release.meta | {"version": release.llvm, "license": "Apache-2.0 WITH LLVM-exception", "description": description},
+        meta = release.meta | meta | {"version": release.llvm, "license": "Apache-2.0 WITH LLVM-exception", "description": description},
         **rest
     )

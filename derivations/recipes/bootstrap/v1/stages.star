@@ -161,6 +161,7 @@ def llvm_stage2(*, release, src, gfx, stage1, options):
         compiler = stage1,
         memory = "2 GiB",
         time = "3h",
+        meta = {"quicker": "most of this compiles LLVM; --set llvm=prebuilt takes conda-forge's build, and minutes"},
         gfx = gfx,
         checks = _STAGE2_CHECKS,
         phases = {

@@ -8,6 +8,7 @@ def hipblas_common(stack, packages):
         packages,
         name = "hipblas-common",
         description = "The types that the hipBLAS libraries share",
+        time = "5s",
         kernels = False,
         files = ["include/hipblas-common/hipblas-common.h"],
         consumer = source("consumer.c"),

@@ -8,6 +8,7 @@ def hipcub(stack, packages):
         packages,
         name = "hipcub",
         description = "CUB's interface on rocPRIM, as headers",
+        time = "10s",
         license = "BSD-3-Clause",
         kernels = False,
         deps = [packages["rocprim"]],

@@ -8,6 +8,7 @@ def rocdbgapi(stack, packages):
         packages,
         name = "rocdbgapi",
         description = "The interface that debuggers use",
+        time = "90s",
         compiler = "gcc",
         kernels = False,
         files = ["lib/librocm-dbgapi.so"],

@@ -9,6 +9,7 @@ def rocm_smi(stack, packages):
         packages,
         name = "rocm-smi",
         description = "Monitoring and managing GPUs",
+        time = "2min",
         compiler = "gcc",
         kernels = False,
         env = {"CPATH": f"{system_libraries}/include:{system_libraries}/include/libdrm"},

@@ -8,6 +8,7 @@ def rocprim(stack, packages):
         packages,
         name = "rocprim",
         description = "Parallel primitives for kernels, as headers",
+        time = "10s",
         kernels = False,
         files = ["include/rocprim/rocprim.hpp"],
         consumer = source("consumer.hip"),

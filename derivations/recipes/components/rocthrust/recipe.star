@@ -8,6 +8,7 @@ def rocthrust(stack, packages):
         packages,
         name = "rocthrust",
         description = "Thrust's algorithms on rocPRIM, as headers",
+        time = "10s",
         license = "Apache-2.0",
         kernels = False,
         deps = [packages["rocprim"]],

@@ -8,6 +8,7 @@ def roctracer(stack, packages):
         packages,
         name = "roctracer",
         description = "Tracing of HIP and HSA calls, and roctx ranges",
+        time = "1min",
         compiler = "gcc",
         kernels = False,
         env = {"PYTHONPATH": source("header_parser")},

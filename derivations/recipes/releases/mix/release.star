@@ -8,6 +8,7 @@ _SOURCES = {
         "llvm-toolchain-21_21.1.8.orig.tar.xz",
         sha256 = "d983d6b6ffce1d413a1910a9fd00f794bb99a5ae4c4e7d23d18a99254640f4eb",
         sha1 = "13ae487b53fbc71ac7fcf73dabaf477256ce9246",
+        size = 184897296,
     ),
     # The amd/ folder of AMD's LLVM fork: the device libraries, comgr and hipcc.
     "amd": debian(
@@ -15,18 +16,21 @@ _SOURCES = {
         "rocm-llvm_7.0.2+dfsg.orig.tar.xz",
         sha256 = "c0abd0b9d526c6f486a0065edf0e2ab749519f4ad3c8dccfcaea3a545651e5f9",
         sha1 = "d3356a84d4889e36348b63a8e16f2b446b7fd2c6",
+        size = 325280,
     ),
     "rocr": debian(
         "rocr-runtime",
         "rocr-runtime_6.4.3+dfsg.orig.tar.xz",
         sha256 = "1a19936c406071cd3e8868ef5263415568327137c96bcbb9452af331a9dfe46f",
         sha1 = "e0fbf61042be8a205dfa0a8249029b118e394dd5",
+        size = 1082292,
     ),
     "clr": debian(
         "rocm-hipamd",
         "rocm-hipamd_6.4.3.orig.tar.gz",
         sha256 = "aa7c9d9d7da3b5fc944b17ca7c032e8924a8dc327ec79eb8cb7f0c9df6fa76dc",
         sha1 = "640f31481c400def0800e39e558f7d527cef39ff",
+        size = 2126045,
         also = [amd("clr", "6.4.3")],
     ),
     # Only its headers and CMake files are used, in place of AMD's HIP repository.
@@ -35,6 +39,7 @@ _SOURCES = {
         "libamdhip64-dev_6.4.3-5_amd64.deb",
         sha256 = "f2a3a542d41883f87a45e2d0554c1c84ccf350c836b9e8b35473dadbc34ced5e",
         sha1 = "179144e35ea3f5e34014ac8f890e49b6bb2c208c",
+        size = 225668,
     ),
     # It is only CMake files, so Debian's package is the source.
     "rocm-cmake-deb": debian(
@@ -42,6 +47,7 @@ _SOURCES = {
         "rocm-cmake_6.3.2-1_all.deb",
         sha256 = "c9a8f8ab58658a01c9ca011c07a10d1db08252512df12a0e5ee403aeaa31ccd8",
         sha1 = "58355d43e34468fd9b360279e3ba91adef46561f",
+        size = 29512,
     ),
     "tensile": download(
         name = "tensile-6.4.4.tar.gz",
@@ -53,36 +59,42 @@ _SOURCES = {
         "amdsmi_6.1.2+ds.orig.tar.xz",
         sha256 = "86595b4c9798df966776bf1b32483888f556fd2acb6adff1c639b1946b9b1f95",
         sha1 = "1587cb43569a3fafd2a78cf0958aa10aabc49a35",
+        size = 401668,
     ),
     "gdb": debian(
         "gdb",
         "gdb_16.3.orig.tar.xz",
         sha256 = "99c11713693d81d5463733c29333f2c06c358b730c911b2438a849b26ca4b6b6",
         sha1 = "ecf52df6b38ab08776ebe4405f561a8cacfbba31",
+        size = 25695968,
     ),
     "hipblas-common": debian(
         "hipblas-common",
         "hipblas-common_7.1.0.orig.tar.gz",
         sha256 = "87192df5c0a0177c46217d860e3ce555b22141587a810acf0335863058fe69ab",
         sha1 = "f0f6948669a8c0b2b502669ebf04ead07b489f1d",
+        size = 7101,
     ),
     "hipcub": debian(
         "hipcub",
         "hipcub_6.4.3.orig.tar.gz",
         sha256 = "1246f2d23665e4c4ec58a923d96b35cbfa4079adeda8bac47ba8fad3f85437bf",
         sha1 = "60bc504ee4c755d924381f5785a049aa1d5b58ce",
+        size = 419173,
     ),
     "hipify": debian(
         "hipify",
         "hipify_7.0.2+dfsg.orig.tar.xz",
         sha256 = "d350941aa667dbf6a680f6cb0298d0e5c4d867e54697f52e551436515e669fc0",
         sha1 = "ecf38001e3b4c20c1456004eebdd7900556a1cf4",
+        size = 617612,
     ),
     "rocblas": debian(
         "rocblas",
         "rocblas_6.4.4.orig.tar.gz",
         sha256 = "bc374b57579fa8458132f73d9a152517af63b9f411a2176b72829f4a1d6021c1",
         sha1 = "e123a5bc80e3fc1d72d3e445a8fb4ce268b193ff",
+        size = 58793110,
         also = [amd("rocBLAS", "6.4.4")],
     ),
     "rocdbgapi": debian(
@@ -90,24 +102,28 @@ _SOURCES = {
         "rocdbgapi_6.4.3.orig.tar.gz",
         sha256 = "3f0df9d1f350cd6d88ddd41c2e574e4f385c109fcc1524b1de3bd69fce05f5b6",
         sha1 = "2a7e2e39e8504007e3daac6d4b91f767b5632cc2",
+        size = 277175,
     ),
     "rocm-smi": debian(
         "rocm-smi-lib",
         "rocm-smi-lib_6.4.1.orig.tar.gz",
         sha256 = "527eedf3022567efc2720fd5309b9b8471f92f061d24f552c4af91aeda36cd97",
         sha1 = "9cbdb66b0bcbc55d42c48e875e92b2060a1d1997",
+        size = 934752,
     ),
     "rocminfo": debian(
         "rocminfo",
         "rocminfo_6.1.2.orig.tar.gz",
         sha256 = "882ebe3db60b6290a81a98e0bac9b8923fbf83966f1706fd24484700b8213bcc",
         sha1 = "5c6369c40fc3eb20a49098b1fc45615cfda5085d",
+        size = 17734,
     ),
     "rocprim": debian(
         "rocprim",
         "rocprim_6.4.3.orig.tar.gz",
         sha256 = "b66feed30fe53aa8f2f8902604394c72f156b6517f8e5174d5b9d0b3dfcbb3c1",
         sha1 = "9df2fab14a3a415d3f9f22d888d581782ce69aa6",
+        size = 868355,
         also = [amd("rocPRIM", "6.4.3")],
     ),
     "rocrand": debian(
@@ -115,18 +131,21 @@ _SOURCES = {
         "rocrand_6.4.3.orig.tar.gz",
         sha256 = "6d174b679c1829e1740d8cb2a59bb43b7a34bd42e9234026860762ead90cccf9",
         sha1 = "cbe4e0ec3a9b210fe58de8c32807f6e81f0c270e",
+        size = 44916345,
     ),
     "rocthrust": debian(
         "rocthrust",
         "rocthrust_6.4.4.orig.tar.gz",
         sha256 = "38c5dcb42878acff734bae37e7e05e4f02ade8b0e5aaedcb1b257d57b2bbda66",
         sha1 = "2a4c1ce0261ee80e7ebcbd4c87de2316125ac001",
+        size = 1228234,
     ),
     "roctracer": debian(
         "roctracer",
         "roctracer_6.4.1.orig.tar.gz",
         sha256 = "57d61441d95b05b12cd05210a80d81cd1d7a21dab7487680897427dfbdafddca",
         sha1 = "8b28425b2102c1c884bae1300e07b2c48f66edd4",
+        size = 398019,
         also = [amd("roctracer", "6.4.1")],
     ),
 }

@@ -1,0 +1,210 @@
+//! What the work in a plan takes: time, downloads and room on the disk.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use rstore_core::DerivationHash;
+use rstore_derivations::{Graph, Kind, Sha256};
+
+use crate::Planner;
+use crate::error::{Error, Result};
+
+/// How much conda's packages grow when unpacked: as a rule, and at the least.
+const GROWTH: u64 = 5;
+const LEAST_GROWTH: u64 = 2;
+
+/// A line of a dry run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Task {
+    pub drv: DerivationHash,
+    pub action: Action,
+    pub estimate: Option<Duration>,
+    /// Bytes to download, as far as they are known.
+    pub download: u64,
+    pub disk: Disk,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Build,
+    Check,
+    Fetch,
+    Download,
+}
+
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Build => "build",
+            Self::Check => "check",
+            Self::Fetch => "fetch",
+            Self::Download => "download",
+        })
+    }
+}
+
+/// Estimated bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Disk {
+    pub stays: u64,
+    /// Free again once the build has ended.
+    pub passing: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Total {
+    pub time: Duration,
+    /// The builds that `time` counts, and those that have no figure.
+    pub timed: usize,
+    pub untimed: usize,
+    pub download: u64,
+    pub disk: u64,
+}
+
+impl Total {
+    pub fn of<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> Self {
+        let (mut total, mut passing) = (Self::default(), 0);
+        for task in tasks {
+            total.time = total.time.saturating_add(task.estimate.unwrap_or_default());
+            total.timed += usize::from(task.estimate.is_some());
+            total.untimed += usize::from(task.action == Action::Build && task.estimate.is_none());
+            total.download = total.download.saturating_add(task.download);
+            total.disk = total.disk.saturating_add(task.disk.stays);
+            passing = passing.max(task.disk.passing);
+        }
+        Self {
+            disk: total.disk.saturating_add(passing),
+            ..total
+        }
+    }
+
+    /// Whether a user should hear of it before it starts.
+    pub fn is_large(&self) -> bool {
+        self.time >= Duration::from_secs(60) || self.download >= 50 << 20
+    }
+}
+
+/// What the recipes of these builds say of a quicker way.
+pub fn advice<'a>(graph: &'a Graph, tasks: &[Task]) -> impl Iterator<Item = &'a str> {
+    let builds = tasks.iter().filter(|it| it.action == Action::Build);
+    let said = builds.filter_map(|it| graph[it.drv].meta.get("quicker").map(String::as_str));
+    std::collections::BTreeSet::from_iter(said).into_iter()
+}
+
+impl Planner<'_> {
+    fn files(&self, drv: DerivationHash) -> Vec<(Sha256, u64)> {
+        match &self.graph[drv].kind {
+            Kind::Download(it) => vec![(it.sha256, it.size.unwrap_or(0))],
+            Kind::Conda(all) => {
+                Vec::from_iter(all.iter().map(|it| (it.sha256, it.size.unwrap_or(0))))
+            }
+            Kind::Source(_) | Kind::Build(_) => Vec::new(),
+        }
+    }
+
+    pub(super) fn download_size(&self, drv: DerivationHash, action: Action) -> u64 {
+        let folder = self.store.layout().downloads();
+        let files = self
+            .files(drv)
+            .into_iter()
+            .filter(|_| action == Action::Download);
+        let absent = files.filter(|(hash, _)| !folder.join(hash.to_string()).exists());
+        absent.fold(0, |sum, (_, size)| sum.saturating_add(size))
+    }
+
+    fn packed_size(&self, drv: DerivationHash) -> u64 {
+        self.files(drv)
+            .iter()
+            .fold(0, |sum, it| sum.saturating_add(it.1))
+    }
+
+    pub(super) fn disk(&self, drv: DerivationHash, action: Action) -> Disk {
+        let (stays, passing) = match (&self.graph[drv].kind, action) {
+            (_, Action::Check) => (0, 0),
+            (Kind::Build(build), Action::Build) => {
+                let output = self.last_size(drv).unwrap_or(0);
+                (
+                    output,
+                    build.resources.disk.unwrap_or(0).saturating_sub(output),
+                )
+            }
+            (Kind::Conda(_), _) => (self.packed_size(drv).saturating_mul(GROWTH), 0),
+            _ => (self.packed_size(drv), 0),
+        };
+        Disk {
+            stays: stays.saturating_add(self.download_size(drv, action)),
+            passing,
+        }
+    }
+
+    /// Refuses work that cannot fit. It counts only what is sure, since estimates may be too high.
+    pub(crate) fn require_room(&self, tasks: &[Task]) -> Result<()> {
+        let root = self.store.layout().root();
+        let sure = |task: &Task| match self.graph[task.drv].kind {
+            Kind::Conda(_) => task.download.saturating_mul(1 + LEAST_GROWTH),
+            _ => task.download,
+        };
+        // An unfinished build already has some of its room.
+        let starts_here = self.settings.build_dir.is_none()
+            && self
+                .store
+                .roots()
+                .unfinished_builds()
+                .is_ok_and(|it| it.is_empty());
+        let builds = tasks
+            .iter()
+            .filter(|it| starts_here && it.action == Action::Build);
+        let largest = builds
+            .filter_map(|it| self.graph[it.drv].as_build()?.resources.disk)
+            .max();
+        let needed = tasks
+            .iter()
+            .map(sure)
+            .fold(largest.unwrap_or(0), u64::saturating_add);
+        // Some file systems report no size at all.
+        let disk = nix::sys::statvfs::statvfs(root)
+            .ok()
+            .filter(|it| it.blocks() > 0);
+        match disk.map(|it| it.blocks_available().saturating_mul(it.fragment_size())) {
+            Some(free) if free < needed => Err(Error::failed(
+                format!(
+                    "this needs at least {} on the disk of {}, which has {} free",
+                    ByteSize(needed),
+                    root.display(),
+                    ByteSize(free)
+                ),
+                "free some with `rstore gc --build-inputs`, or choose other disks with --store and --build-dir",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[test]
+fn outputs_add_up_and_work_directories_do_not() {
+    let task = |action, estimate: Option<u64>, download, stays, passing| Task {
+        drv: DerivationHash::of(&0),
+        action,
+        estimate: estimate.map(Duration::from_secs),
+        download,
+        disk: Disk { stays, passing },
+    };
+    let tasks = [
+        task(Action::Download, None, 7, 40, 0),
+        task(Action::Build, Some(50), 0, 2, 100),
+        task(Action::Build, Some(20), 0, 3, 300),
+        task(Action::Build, None, 0, 0, 0),
+    ];
+    let (time, timed, untimed) = (Duration::from_secs(70), 2, 1);
+    assert_eq!(
+        Total::of(&tasks),
+        Total {
+            time,
+            timed,
+            untimed,
+            download: 7,
+            disk: 345
+        }
+    );
+    assert!(Total::of(&tasks).is_large() && !Total::of(&tasks[..2]).is_large());
+}
