@@ -190,7 +190,7 @@ impl RepositoryRequest {
                 sha256: package.sha256,
                 urls: vec![repository.url_of(&package.file).into()],
                 git: None,
-size: None,
+                size: None,
             };
             Ok(Derivation::new(name, Kind::Download(download)))
         };
