@@ -97,7 +97,7 @@ def rocm_vendor(
     unsigned: True if the repositories have no signature, or a list of those that have none.
     per_gfx: names in which {gfx} stands for a processor.
     host_packages: packages to leave to the host.
-    host_libraries: libraries that it may load from the host, beside glibc.
+    host_libraries: libraries that it may load from the host, beside glibc. `*` stands for anything.
     host_gcc: the prefix of the GCC whose C++ library the compilers use, if not the host's.
     libraries_only: whether it is meant to have no compiler.
     finish: shell text, run last in $out.

@@ -175,6 +175,7 @@ fn shell(prefix: Option<PathBuf>) -> Vec<Finding> {
             "point it at a whole ROCm, as a profile with `rocm` does, or unset it",
         ));
     }
+    found.extend(kpack(is_foreign, &in_use));
     for (name, signs) in SEARCH_PATHS {
         let folders: BTreeSet<PathBuf> =
             env::split_paths(&variable(name).unwrap_or_default()).collect();
@@ -203,6 +204,33 @@ fn shell(prefix: Option<PathBuf>) -> Vec<Finding> {
     }
     if found.is_empty() {
         found.push(fine(format!("{in_use}, and no variable leads to another")));
+    }
+    found
+}
+
+/// The variables that keep AMD's libraries from the kernels that lie beside them.
+fn kpack(is_foreign: impl Fn(&Path) -> bool, in_use: &str) -> Vec<Finding> {
+    let mut found = Vec::new();
+    let mut report = |name: &str, effect: String| {
+        found.push(problem(
+            format!("{name} {effect}"),
+            format!("`unset {name}`"),
+        ));
+    };
+    if variable("ROCM_KPACK_DISABLE").is_some_and(|it| !it.to_string_lossy().starts_with('0')) {
+        let effect = "is set, so AMD's libraries cannot load their kernels";
+        report("ROCM_KPACK_DISABLE", effect.to_owned());
+    }
+    if let Some(files) = variable("ROCM_KPACK_PATH") {
+        let files = files.display();
+        let effect = format!("is {files}, so AMD's libraries look for their kernels nowhere else");
+        report("ROCM_KPACK_PATH", effect);
+    }
+    let first = variable("ROCM_KPACK_PATH_PREFIX").unwrap_or_default();
+    let mut first = env::split_paths(&first).filter(|it| !it.as_os_str().is_empty());
+    if let Some(file) = first.find(|file| is_foreign(file)) {
+        let effect = format!("puts the kernels of {} first, but {in_use}", file.display());
+        report("ROCM_KPACK_PATH_PREFIX", effect);
     }
     found
 }

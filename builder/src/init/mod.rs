@@ -1,16 +1,18 @@
 //! Starting a folder of recipes: from a template, or from those that a profile keeps.
 
+mod vendor;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rstore_core::{ObjectId, Recipe, Store, StoreName, disk};
-use rstore_derivations::{Options, Origin, Project, ROCM, Recipes, evaluate};
+use rstore_derivations::{Options, Origin, Project, ROCM, evaluate};
 use serde_json::json;
 
 use crate::error::{Error, Result};
+pub use vendor::Vendor;
 
 const TEMPLATE: &str = include_str!("stack.star");
-const VENDOR_TEMPLATE: &str = include_str!("vendor.star");
 
 pub struct Written {
     pub file: PathBuf,
@@ -37,8 +39,8 @@ fn new_file(dir: &Path) -> Result<PathBuf> {
     }
 }
 
-/// `options` become the file's defaults. With `vendor`, it repacks AMD's build of that version.
-pub fn from_template(dir: &Path, options: &Options, vendor: Option<[u32; 3]>) -> Result<Written> {
+/// `options` become the file's defaults. With `vendor`, it repacks that build of AMD's.
+pub fn from_template(dir: &Path, options: &Options, vendor: Option<Vendor>) -> Result<Written> {
     let file = new_file(dir)?;
     let recipes = evaluate(&Origin::BuiltIn, options)?;
     let chosen = recipes
@@ -56,8 +58,9 @@ pub fn from_template(dir: &Path, options: &Options, vendor: Option<[u32; 3]>) ->
     let defaults: String = chosen
         .map(|(name, value)| format!(", {name} = {}", json!(value.to_string())))
         .collect();
+    let option = |name: &str| recipes.options[name].to_string();
     let text = match vendor {
-        Some(release) => vendor_recipe(release, &recipes),
+        Some(vendor) => vendor.recipe(&option("gfx"), &option("host_gcc"))?,
         None => TEMPLATE.replace(", CHOSEN", &defaults),
     };
     disk::create_folders(dir, 0o755)?;
@@ -70,22 +73,8 @@ pub fn from_template(dir: &Path, options: &Options, vendor: Option<[u32; 3]>) ->
     disk::write_atomically(&file, text.as_bytes())?;
     Ok(Written {
         file,
-        has_gfx: !recipes.options["gfx"].to_string().is_empty(),
+        has_gfx: !option("gfx").is_empty(),
     })
-}
-
-fn vendor_recipe(release: [u32; 3], recipes: &Recipes) -> String {
-    let version = release.map(|it| it.to_string()).join(".");
-    let option = |name: &str| json!(recipes.options[name].to_string()).to_string();
-    VENDOR_TEMPLATE
-        .replace("FULL_VERSION", &version)
-        // AMD's folder for 6.4.0 is 6.4.
-        .replace(
-            "SHORT_VERSION",
-            version.strip_suffix(".0").unwrap_or(&version),
-        )
-        .replace("CHOSEN_GFX", &option("gfx"))
-        .replace("CHOSEN_GCC", &option("host_gcc"))
 }
 
 /// Members that came from different recipes or options get a folder each.

@@ -7,7 +7,7 @@ def packages(options):
     # After changing `repositories`, `keys`, `packages` or `per_gfx`, run `rstore lock`.
     rocm = rocm_vendor(
         version = "FULL_VERSION",
-        repositories = ["https://repo.radeon.com/rocm/rhel8/SHORT_VERSION/main"],
+        repositories = ["https://repo.radeon.com/rocm/FOLDER/main"],
         # Compare the fingerprint with the one that AMD publishes.
         keys = ["CA8BB4727A47B4D09B4EE8969386B48A1A693C5C https://repo.radeon.com/rocm/rocm.gpg.key"],
         packages = ["rocm-hip-sdk", "rocm-openmp-sdk", "miopen-hip-devel", "roctracer-devel", "rocm-smi-lib"],

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use rstore_builder::init::{self, Written};
+use rstore_builder::init::{self, Vendor, Written};
 use rstore_core::StoreName;
 use serde_json::json;
 
@@ -22,9 +22,12 @@ pub struct Args {
     /// Write a site.toml, with copies of the recipes, that declares the store's profiles and modules
     #[arg(long, conflicts_with_all = ["from_profile", "vendor"])]
     from_store: bool,
-    /// Write a recipe that repacks AMD's own packages of this version, such as 6.4.1
+    /// Write a recipe that repacks AMD's own build of this version, such as 10.2.0
     #[arg(long, value_name = "VERSION", value_parser = release, conflicts_with = "from_profile")]
     vendor: Option<[u32; 3]>,
+    /// With --vendor, take AMD's signed packages where it also has a tarball
+    #[arg(long, requires = "vendor")]
+    packages: bool,
 }
 
 fn release(text: &str) -> Result<[u32; 3], String> {
@@ -32,7 +35,7 @@ fn release(text: &str) -> Result<[u32; 3], String> {
     match numbers.collect::<Result<Vec<u32>, _>>().as_deref() {
         Ok(&[major, minor]) => Ok([major, minor, 0]),
         Ok(&[major, minor, patch]) => Ok([major, minor, patch]),
-        _ => Err("give a ROCm version, such as 6.4.1".to_owned()),
+        _ => Err("give a ROCm version, such as 10.2.0 or 6.4.1".to_owned()),
     }
 }
 
@@ -53,8 +56,11 @@ pub fn run(context: &Context, args: Args) -> Result {
         say("next: give these to `rstore build` or `rstore profile install`");
         return copied.targets.iter().try_for_each(print);
     }
-    let Written { file, has_gfx } =
-        init::from_template(&args.dir, &context.options()?, args.vendor)?;
+    let vendor = args.vendor.map(|release| Vendor {
+        release,
+        prefers_packages: args.packages,
+    });
+    let Written { file, has_gfx } = init::from_template(&args.dir, &context.options()?, vendor)?;
     if context.json {
         return print_json(&json!({"path": file.to_string_lossy()}));
     }
@@ -62,7 +68,7 @@ pub fn run(context: &Context, args: Args) -> Result {
     let dir = quoted(&args.dir.to_string_lossy());
     say("note: rstore.lock and rstore.pinned pin the recipes; keep them with rstore.star");
     if args.vendor.is_some() {
-        say("note: this list of packages has not been tried against AMD's own repository");
+        say("note: this recipe has not been tried against AMD's own server");
         say(format!("next: rstore lock {dir}"));
     }
     say(format!("next: rstore build {dir}#rocm{gfx}"));

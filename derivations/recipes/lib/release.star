@@ -1,5 +1,8 @@
 """What a release is made of. Each folder of releases/ holds one, as data."""
 
+load("//bootstrap/v1/toolchain.star", "ENV", "LINKS", "SHELL")
+load("//lib/shell.star", "quote", "unpack")
+
 def debian(package, file, sha256, sha1, size = None, also = []):
     """A file from Debian's archive. Mirrors drop superseded files; the snapshots keep them."""
     initial = package[0]
@@ -14,6 +17,12 @@ def debian(package, file, sha256, sha1, size = None, also = []):
 def amd(repository, version):
     """The URL of one of AMD's release archives."""
     return f"https://github.com/ROCm/{repository}/archive/rocm-{version}.tar.gz"
+
+def project(archive, name):
+    """The source of one component, from a repository that holds several in projects/."""
+    folder = f"projects/{name}"
+    script = unpack(archive, "all", only = [folder]) + "cp -r %s/. $out\n" % quote("all/" + folder)
+    return derivation(name = f"{name}-source", shell = SHELL, links = LINKS, env = ENV, phases = {"install": script})
 
 def release(
         *,

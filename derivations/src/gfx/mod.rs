@@ -49,6 +49,14 @@ impl GfxSet {
         Self(processors.map(String::from).collect())
     }
 
+    /// The name of AMD's tarball, if one family holds all of these.
+    pub fn tarball_family(&self) -> Option<&str> {
+        let processors = self.0.iter().filter_map(|id| id.split(':').next());
+        let mut families = processors.map(table::tarball_family);
+        let first = families.next()?;
+        first.filter(|_| families.all(|family| family == first))
+    }
+
     pub fn targets(&self) -> Vec<String> {
         self.0.iter().cloned().collect()
     }

@@ -89,6 +89,14 @@ pub(crate) fn processors_called(name: &str) -> Option<&'static str> {
     product.or(family.map(|(_, processors)| *processors))
 }
 
+/// What AMD calls the tarball for this processor, if it has one beside that for all.
+pub(crate) fn tarball_family(processor: &str) -> Option<&str> {
+    let holds = |(_, members): &(&str, &str)| members.split(' ').any(|it| it == processor);
+    let family = FAMILIES.into_iter().find(holds).map(|(family, _)| family);
+    let is_alone = matches!(processor, "gfx908" | "gfx90a") || processor.starts_with("gfx115");
+    family.or(is_alone.then_some(processor))
+}
+
 /// The family that differs from `name` only after the hyphen.
 pub(crate) fn family_like(name: &str) -> Option<&'static str> {
     let stem = |name: &str| name.split('-').next().map(str::to_lowercase);

@@ -38,6 +38,20 @@ fn names_variables_and_search_paths_that_lead_elsewhere() {
 }
 
 #[test]
+fn names_the_variables_that_keep_libraries_from_their_kernels() {
+    let site = Site::new(SAY);
+    site.rstore("profile install .#say").ok();
+    for name in ["DISABLE", "PATH", "PATH_PREFIX"] {
+        let ran = site.sh(&format!("ROCM_KPACK_{name}=/a.kpack rstore doctor"));
+        ran.exits(1).says(&format!("`unset ROCM_KPACK_{name}`"));
+    }
+    let harmless =
+        "ROCM_KPACK_DISABLE=0 ROCM_KPACK_DEBUG=1 ROCM_KPACK_PATH= ROCM_KPACK_PATH_PREFIX=:";
+    site.sh(&format!("{harmless} rstore doctor"))
+        .says("no variable leads to another");
+}
+
+#[test]
 fn names_gpus_that_the_profile_lacks() {
     let site = Site::new(SAY);
     site.rstore("profile install .#say").ok();

@@ -190,6 +190,21 @@ fn init_writes_a_vendor_recipe_that_asks_for_its_lock() {
 }
 
 #[test]
+fn a_site_adds_a_source_release_as_the_manual_shows() {
+    let site = Site::default();
+    let manual = include_str!("../../../docs/rocm.md");
+    let section = manual.split_once("### Adding a version").unwrap().1;
+    let blocks = section.split("```").skip(1).step_by(2);
+    let mut blocks = blocks.map(|block| block.split_once('\n').unwrap().1);
+    site.sh(blocks.next().unwrap()).ok();
+    site.write("fork/releases/7.2.3/release.star", blocks.next().unwrap());
+    site.sh(blocks.next().unwrap())
+        .ok()
+        .says("rocm-systems-7.2.3.tar.gz")
+        .says("rocr-runtime-source");
+}
+
+#[test]
 fn amds_source_releases_plan_from_their_own_pins_and_say_that_they_are_untried() {
     let site = Site::default();
     for release in ["6.4.1", "6.4.3"] {

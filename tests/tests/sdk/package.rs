@@ -270,3 +270,18 @@ def packages(options):
         .exits(1)
         .says("fix.patch: error: the patch is already applied");
 }
+
+#[test]
+fn a_source_release_takes_one_project_from_amds_joint_repository() {
+    let sdk = Sdk::new();
+    sdk.site.write(
+        "rstore.star",
+        "load('@rocm//lib/release.star', 'project')\n\
+         def packages(options):\n  return {'hip': project(source('all.tar'), 'hip')}",
+    );
+    let ran = sdk.sh(
+        "mkdir -p all/projects/{hip,hipother}; touch all/projects/{hip/.ours,hipother/theirs}
+         tar cf all.tar all; ls -A $(rstore build .#hip)",
+    );
+    assert_eq!(ran.ok().stdout, ".ours\n");
+}

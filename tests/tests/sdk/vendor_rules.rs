@@ -23,10 +23,11 @@ int show(void) {
 }"#;
 
 /// Makes the folder `good`. No run path leads to the helper, so each has to grow.
+/// Like AMD's, the libraries are linked by lld: patchelf 0.17 damages only those.
 const TREE: &str = r#"
     mkdir -p good/{.info,.kpack,bin,lib/rocm_sysdeps/lib}; cd good
     echo 10.2.0 > .info/version; echo kernels > .kpack/blas_lib_gfx90a.kpack
-    library() { gcc -shared -fPIC -Wl,--no-as-needed -xc "${@:2}" -o lib/$1; }
+    library() { gcc -B$rocm/bin -fuse-ld=lld -shared -fPIC -Wl,--no-as-needed -xc "${@:2}" -o lib/$1; }
     echo 'int helper(void) { return 42; }' | library rocm_sysdeps/lib/libhelper.so -
     library libamdhip64.so /dev/null
     library libblas.so ../blas.c -Llib/rocm_sysdeps/lib -lhelper -Wl,-rpath,'$ORIGIN'
@@ -68,6 +69,7 @@ fn kpack_stays_beside_its_library_which_still_loads_wherever_it_goes() {
     tool("/usr/bin/umoci", "umoci");
     build(&sdk, "tar czf t.tgz -C t .", &["t.tgz"], LIBRARIES).ok();
     let ran = sdk.sh(r#"readelf -d result/lib/libblas.so | grep -F 'rpath: [$ORIGIN:$ORIGIN/rocm_sysdeps/lib]' >&2
+        test -z "$(readelf -l result/lib/libblas.so result/bin/show 2>&1 > /dev/null)"
         loads() { $1/bin/show; python3 -c "import ctypes; exit(ctypes.CDLL('$1/lib/libblas.so').show())"; }
         loads $PWD/result
         rstore profile install -p $p .#v >&2; (eval "$(rstore env -p $p)"; loads $ROCM_PATH)
@@ -80,6 +82,21 @@ fn kpack_stays_beside_its_library_which_still_loads_wherever_it_goes() {
         loads $PWD/bundle/rootfs/mnt/store/*-rocm-vendor"#);
     let said = ran.ok().stdout;
     assert_eq!(said.matches("42 kernels\n").count(), 10, "{said}");
+}
+
+#[test]
+fn comgr_and_its_llvm_see_the_modules_variables_and_the_program_sees_its_own() {
+    let sdk = with_tree();
+    let libraries = r#"library() { gcc -shared -fPIC -D_GNU_SOURCE -include stdio.h -include stdlib.h -xc - "${@:2}" -o t/lib/$1; }
+        echo 'char *driver(char *name) { return getenv(name); }' | library libLLVM.so
+        echo 'char *driver(char *); int ask(char *name) { return printf("%s %s\n", secure_getenv(name) ?: "-", driver(name) ?: "-"); }' |
+          library libamd_comgr.so.3 -Lt/lib -lLLVM"#;
+    build(&sdk, libraries, &["t"], LIBRARIES).ok();
+    let ran = sdk.sh(r#"export ROCM_PATH=/a HIP_PATH=/b LLVM_PATH=/c HIP_DEVICE_LIB_PATH=/d AMD_COMGR_CACHE=0
+        python3 -c "import ctypes as c, sys
+for name in sys.argv[1:]: c.CDLL('result/lib/libamd_comgr.so.3').ask(name.encode())
+c.CDLL(None).fflush(None); c.CDLL(None).system(b'echo \$ROCM_PATH')"           ROCM_PATH HIP_PATH LLVM_PATH HIP_DEVICE_LIB_PATH AMD_COMGR_CACHE | sed "s|$(realpath result)|own|g""#);
+    assert_eq!(ran.ok().stdout, "own own\nown own\n- -\n- -\n0 0\n/a\n");
 }
 
 #[test]
