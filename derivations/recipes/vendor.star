@@ -111,6 +111,7 @@ def rocm_vendor(
         lock = lock or f"{name}-{version}.lock",
         repositories = repositories,
         names = packages,
+        version = version,
         keys = keys,
         unsigned = repositories if unsigned == True else unsigned or [],
         per_gfx = per_gfx,

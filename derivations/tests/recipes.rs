@@ -230,6 +230,7 @@ def packages(options):
 #[test]
 fn the_hash_of_a_repository_request_is_pinned() {
     let request = rstore_derivations::RepositoryRequest {
+        version: String::new(),
         repositories: vec!["deb debian: bookworm main".parse().unwrap()],
         names: vec!["hip".into()],
         per_gfx: vec!["{gfx}kdb".into()],

@@ -138,7 +138,8 @@ impl<'a> Builder<'a> {
         if !graph.in_order(targets).iter().any(has_figures) {
             return Ok(());
         }
-        let tasks = self.planner.tasks(&self.planner.plan(targets)?);
+        let plan = self.planner.plan(targets)?;
+        let tasks = self.planner.tasks(&plan);
         let total = Total::of(&tasks);
         if total.is_large() {
             let timed = tasks
@@ -150,7 +151,7 @@ impl<'a> Builder<'a> {
             });
             advice(graph, &tasks).for_each(|it| self.runner.note(it));
         }
-        self.planner.require_room(&tasks)
+        self.planner.require_room(&plan, &tasks)
     }
 
     /// True if there was anything to do.

@@ -6,8 +6,8 @@ use bytesize::ByteSize;
 use rstore_core::DerivationHash;
 use rstore_derivations::{Graph, Kind, Sha256};
 
-use crate::Planner;
 use crate::error::{Error, Result};
+use crate::{Plan, Planner};
 
 /// How much conda's packages grow when unpacked: as a rule, and at the least.
 const GROWTH: u64 = 5;
@@ -137,8 +137,13 @@ impl Planner<'_> {
         }
     }
 
+    fn waits_for_a_build(&self, plan: &Plan, drv: DerivationHash) -> bool {
+        let mut inputs = self.graph[drv].build_inputs().into_iter();
+        inputs.any(|it| self.graph[it].as_build().is_some() && plan.steps[&it].output.is_none())
+    }
+
     /// Refuses work that cannot fit. It counts only what is sure, since estimates may be too high.
-    pub(crate) fn require_room(&self, tasks: &[Task]) -> Result<()> {
+    pub(crate) fn require_room(&self, plan: &Plan, tasks: &[Task]) -> Result<()> {
         let root = self.store.layout().root();
         let sure = |task: &Task| match self.graph[task.drv].kind {
             Kind::Conda(_) => task.download.saturating_mul(1 + LEAST_GROWTH),
@@ -154,6 +159,8 @@ impl Planner<'_> {
         let builds = tasks
             .iter()
             .filter(|it| starts_here && it.action == Action::Build);
+        // One whose inputs are yet to be built may turn out to be recorded, or in a cache.
+        let builds = builds.filter(|it| !self.waits_for_a_build(plan, it.drv));
         let largest = builds
             .filter_map(|it| self.graph[it.drv].as_build()?.resources.disk)
             .max();

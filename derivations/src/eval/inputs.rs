@@ -137,6 +137,7 @@ pub(crate) fn input_functions(globals: &mut GlobalsBuilder) {
         #[starlark(require = named)] gfx: UnpackList<String>,
         #[starlark(require = named)] keys: Option<UnpackList<String>>,
         #[starlark(require = named)] unsigned: Option<UnpackList<String>>,
+        #[starlark(require = named, default = "")] version: &str,
         eval: &mut Evaluator,
     ) -> anyhow::Result<Vec<Handle>> {
         let (evaluation, _) = Evaluation::of(eval)?;
@@ -149,6 +150,7 @@ pub(crate) fn input_functions(globals: &mut GlobalsBuilder) {
             names: sorted(names),
             per_gfx: sorted(per_gfx),
             host_packages: sorted(host_packages),
+            version: version.to_owned(),
         };
         let mut keys: Vec<PinnedKey> = each_parsed(keys.unwrap_or_default())?;
         keys.iter_mut().try_for_each(|key| evaluation.locate(key))?;

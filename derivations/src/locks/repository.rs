@@ -37,6 +37,9 @@ pub struct RepositoryRequest {
     /// Names in which `{gfx}` stands for a processor.
     pub per_gfx: Vec<String>,
     pub host_packages: Vec<String>,
+    /// A package of this version is taken before a newer one.
+    #[serde(skip)]
+    pub version: String,
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -218,6 +221,7 @@ fn a_request_has_the_hash_that_old_locks_hold_until_it_pins_a_key() {
     let repository: Repository = "deb site: s main".parse().unwrap();
     let hash = |keys: &[String], unsigned: &[Repository]| {
         let mut request = RepositoryRequest {
+            version: String::new(),
             repositories: vec![repository.clone()],
             names: vec!["v".to_owned()],
             per_gfx: Vec::new(),

@@ -224,3 +224,20 @@ fn amds_source_releases_plan_from_their_own_pins_and_say_that_they_are_untried()
     }
     site.rstore("list").ok().never_says("experimental");
 }
+
+#[test]
+fn the_release_that_is_asked_for_comes_before_a_newer_one() {
+    let site = &Site::default();
+    add_rpms(
+        site,
+        &["6.4.0", "6.4.1", "6.4.2", "6.4.10"].map(|version| ("sdk", version, "")),
+    );
+    let nginx = Daemon::nginx(site);
+    lock_unsigned(
+        site,
+        &format!("{}/repo/", nginx.url),
+        r#"packages = ["sdk"]"#,
+    )
+    .ok();
+    assert_eq!(planned(site, ""), "sdk-6.4.1");
+}

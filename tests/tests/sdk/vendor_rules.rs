@@ -121,6 +121,10 @@ fn what_is_not_a_usable_rocm_of_that_version_is_refused_with_the_cause() {
             "no kernels for gfx90a",
         ),
         (
+            "mkdir -p t/lib/rocblas/library; touch t/lib/rocblas/library/TensileLibrary_lazy_gfx942.dat",
+            "rocBLAS has no kernels for gfx90a, only for gfx942",
+        ),
+        (
             "truncate -s 900 t/lib/libamdhip64.so",
             "libamdhip64.so cannot be loaded",
         ),
@@ -132,6 +136,10 @@ fn what_is_not_a_usable_rocm_of_that_version_is_refused_with_the_cause() {
         let ran = build(&sdk, change, &["t"], LIBRARIES);
         ran.exits(1).says(cause).never_says("Traceback");
     }
+    build(&sdk, "true", &["t"], LIBRARIES).ok();
+    sdk.sh("rstore build .#v --gfx gfx9-4-generic")
+        .exits(1)
+        .says("no kernels for gfx9-4-generic");
     let mute_compiler = "mkdir -p t/{include/hip,lib/llvm/{bin,lib/clang/24,amdgcn/bitcode}}
         touch t/include/hip/hip_runtime.h t/lib/llvm/amdgcn/bitcode/ocml.bc
         cp /bin/true t/bin/hipcc; cp /bin/true t/lib/llvm/bin/clang";

@@ -1,5 +1,5 @@
-//! Choosing packages and all that they need. A choice is never taken back: a vendor's
-//! repository holds one release, and a pin settles any other case.
+//! Choosing packages and all that they need. A choice is never taken back: the release
+//! that is asked for comes first, and a pin settles any other case.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
@@ -16,6 +16,7 @@ struct Resolver<'a> {
     /// By each name that they have or provide.
     offers: HashMap<&'a str, Vec<&'a Package>>,
     host: &'a [String],
+    version: &'a str,
     locked: HashSet<&'a str>,
 }
 
@@ -58,6 +59,15 @@ impl fmt::Display for Need {
     }
 }
 
+/// By whole numbers, and whatever the epoch: `1:10.2.0-3` is of 10.2.0, and `10.20` is not of 10.2.
+fn is_of(version: &str, release: &str) -> bool {
+    let rest = version
+        .rsplit(':')
+        .next()
+        .and_then(|it| it.strip_prefix(release));
+    rest.is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
 impl<'a> Resolver<'a> {
     fn offers(&self, need: &Need) -> impl Iterator<Item = &'a Package> {
         self.offers
@@ -67,13 +77,15 @@ impl<'a> Resolver<'a> {
             .copied()
     }
 
-    /// A real name before a provided one, then as locked, then the earlier repository, then the newest.
+    /// A real name before a provided one, then as locked, then the earlier repository, then the
+    /// release's own version, then the newest.
     fn best(&self, need: &Need) -> Option<&'a Package> {
         let rank = |it: &'a Package| {
             (
                 it.name != need.name,
                 !self.locked.contains(&*it.file),
                 it.repository,
+                !is_of(&it.version, self.version),
                 &it.name,
             )
         };
@@ -137,6 +149,7 @@ pub(super) fn lock(
     let mut resolver = Resolver {
         offers: HashMap::new(),
         host: &request.host_packages,
+        version: &request.version,
         locked: earlier.packages.iter().map(|it| it.file.as_str()).collect(),
     };
     for package in packages {
