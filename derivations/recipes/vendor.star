@@ -62,10 +62,16 @@ def _check_sources(archives, repositories, names):
     if names and not repositories:
         fail("packages and per_gfx need repositories")
 
-def _note(files, per_gfx, gfx):
-    names = [pattern.replace("{gfx}", target.split(":")[0]) for pattern in per_gfx for target in gfx]
+def _absent(files, per_gfx, gfx):
+    """What to say of the per-GPU packages that the lock lacks, and whether it stops the build."""
+    names = [pattern.replace("{gfx}", target.split(":")[0]).split("=")[0] for pattern in per_gfx for target in gfx]
     absent = [name for name in names if not any([file.name.startswith(name) for file in files])]
-    return {"note": "the repositories have no " + ", ".join(absent)} if absent else {}
+    said = "the repositories have no " + ", ".join(absent)
+
+    # The older ones are only tuning data, but these hold all of a GPU's libraries.
+    is_locked = any([file.name.startswith("amdrocm") and file.name.split(".")[-1] in ["rpm", "deb"] for file in files])
+    is_vital = is_locked and any([name.startswith("amdrocm") for name in absent])
+    return struct(note = {"note": said} if absent else {}, refusal = said if is_vital else None)
 
 def rocm_vendor(
         *,
@@ -118,6 +124,7 @@ def rocm_vendor(
         host_packages = host_packages,
         gfx = gfx,
     )
+    absent = _absent(files, per_gfx, gfx)
     inputs = words(archives + [file for file in files if _is_for(file, gfx)])
     return derivation(
         name = name,
@@ -136,7 +143,8 @@ python3 {_SCRIPTS}/run_paths.py
         },
         checks = _checks(version, host_libraries, libraries_only) | checks,
         gfx = gfx,
-        meta = _note(files, per_gfx, gfx) | declarations(version = version, gfx = gfx, is_whole = True) | {
+        unsupported = absent.refusal,
+        meta = absent.note | declarations(version = version, gfx = gfx, is_whole = True) | {
             "version": version,
             "stack": version,
             "description": f"ROCm {version}, from binary packages",

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::BufWriter;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rstore_core::{Address, IoContext, Store, disk};
@@ -125,6 +126,12 @@ impl Downloader<'_> {
         let (file, mut attempts) = (scratch.join("file"), Vec::new());
         for url in &upstream.urls {
             match self.fetch_unpinned(url.expose(), &file)? {
+                Ok(()) if is_page_for_archive(url, &file) => {
+                    attempts.push(format!(
+                        "{url}: it gives a web page, such as a login's, and no archive"
+                    ));
+                    disk::remove_tree(&file)?;
+                }
                 Ok(()) => return Ok(file),
                 Err(more) => attempts.extend(more),
             }
@@ -158,4 +165,19 @@ impl Downloader<'_> {
         })?;
         Ok((tar, commit))
     }
+}
+
+/// Its hash would be locked, and no update would replace it.
+fn is_page_for_archive(url: &Address, file: &Path) -> bool {
+    const ARCHIVES: [&str; 9] = [
+        ".tar", ".gz", ".tgz", ".xz", ".bz2", ".zst", ".zip", ".rpm", ".deb",
+    ];
+    let mut head = Vec::new();
+    let _ = std::fs::File::open(file).and_then(|it| it.take(256).read_to_end(&mut head));
+    let head = String::from_utf8_lossy(&head).to_lowercase();
+    let head = head.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    ARCHIVES.iter().any(|it| url.to_string().ends_with(it))
+        && ["<!doctype html", "<html"]
+            .iter()
+            .any(|it| head.starts_with(it))
 }

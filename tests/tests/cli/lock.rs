@@ -295,3 +295,18 @@ fn show_and_list_tell_how_to_write_a_recipe() {
         .exits(2)
         .says("did you mean `stack.star`");
 }
+
+#[test]
+fn a_login_page_is_not_locked_in_place_of_an_archive() {
+    let site = Site::default();
+    for (name, status) in [("a.tar.gz", 1), ("a.html", 0)] {
+        site.write(name, "\n<!DOCTYPE html><title>Log in</title>");
+        let url = site.path(name);
+        site.write(
+            "rstore.star",
+            format!("def packages(options): return {{'a': download({url:?})}}"),
+        );
+        let locked = site.rstore("lock").exits(status);
+        assert_eq!(locked.stderr.contains("a web page"), status == 1);
+    }
+}

@@ -241,3 +241,19 @@ fn the_release_that_is_asked_for_comes_before_a_newer_one() {
     .ok();
     assert_eq!(planned(site, ""), "sdk-6.4.1");
 }
+
+#[test]
+fn a_gpu_that_has_no_amdrocm_package_is_refused() {
+    let site = &Site::default();
+    add_rpms(
+        site,
+        &[("amdrocm-llvm", "1", ""), ("amdrocm-sdk-gfx90a", "1", "")],
+    );
+    let nginx = Daemon::nginx(site);
+    let wanted = r#"packages = ["amdrocm-llvm"], per_gfx = ["amdrocm-sdk-{gfx}"]"#;
+    lock_unsigned(site, &format!("{}/repo/", nginx.url), wanted).ok();
+    site.rstore("build .#v --dry-run").ok();
+    site.rstore("build .#v --dry-run --gfx gfx90a,gfx942")
+        .exits(2)
+        .says("have no amdrocm-sdk-gfx942");
+}

@@ -125,6 +125,10 @@ fn what_is_not_a_usable_rocm_of_that_version_is_refused_with_the_cause() {
             "rocBLAS has no kernels for gfx90a, only for gfx942",
         ),
         (
+            "rm t/lib/libblas.so t/bin/show; mv t/.kpack/*90a* t/.kpack/blas_lib_gfx942.kpack",
+            "no kernels for gfx90a",
+        ),
+        (
             "truncate -s 900 t/lib/libamdhip64.so",
             "libamdhip64.so cannot be loaded",
         ),

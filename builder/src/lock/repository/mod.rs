@@ -95,7 +95,7 @@ impl Solver<'_> {
             return Err(Distrust::new(
                 "the recipe pins no key for it",
                 "give rocm_vendor `keys = [\"FINGERPRINT URL\"]`, or `unsigned = True` if the repository has no signature\n\
-                 if it takes neither, first run `rstore lock --update --only rocm`",
+                 if the pinned recipes are too old to have those arguments, first run `rstore lock --update --only rocm`",
             ));
         }
         let mut keyring = Keyring::at(SystemTime::now());
