@@ -4,6 +4,7 @@ load("//bootstrap/v1/toolchain.star", "gcc")
 load("//lib/checks.star", "AS_ON_A_HOST", "code_objects")
 load("//lib/cmake.star", "clang", "compiler_options")
 load("//lib/shell.star", "quote")
+load("//lib/split.star", "SPLIT_CHECK", "host_phases", "link_phases", "splitting_sdk", "target_phases", "whole_phases")
 load("//lib/system_libraries.star", "system_libraries")
 load("//lib/toolchains.star", "gcc_compiler", "gcc_runtime", "library_folders", "toolchain", "with_theirs")
 load("//package.star", "package")
@@ -35,9 +36,8 @@ def _refusal(gfx, targets):
     refused = [target for target in gfx if not any([_fits(target, supported) for supported in targets])]
     return "it does not support %s, only %s" % (", ".join(refused), ", ".join(targets)) if refused else None
 
-def _toolchain(packages, compiler_name, kernels, targets, cmake):
-    llvm, sdk = packages["llvm"], packages["build-sdk"]
-    compiler, gfx = _compiler(compiler_name, sdk), llvm.gfx if kernels else _UNUSED_TARGETS
+def _toolchain(packages, sdk, compiler_name, cmake, gfx, **rest):
+    llvm, compiler = packages["llvm"], _compiler(compiler_name, sdk)
     libraries = [packages[name] for name in ["hip-runtime", "rocr", "comgr", "openmp"]] + [system_libraries]
 
     def options(deps, runtime_flags):
@@ -54,7 +54,7 @@ def _toolchain(packages, compiler_name, kernels, targets, cmake):
 
     return toolchain(
         compiler = compiler,
-        compilers = [gcc, sdk],
+        compilers = [gcc, sdk] + ([] if sdk == packages["build-sdk"] else [packages["build-sdk"]]),
         strip = f"{llvm}/bin/llvm-strip",
         cmake = options,
         libraries = libraries,
@@ -67,8 +67,28 @@ def _toolchain(packages, compiler_name, kernels, targets, cmake):
             "HCC_AMDGPU_TARGET": ",".join(gfx),
             "GPU_TARGETS": ";".join(gfx),
         },
-        attributes = {"gfx": llvm.gfx, "variant": llvm.variant, "unsupported": _refusal(llvm.gfx, targets)},
+        **rest
     )
+
+def _has_own_launcher(cmake, args):
+    return any(["_COMPILER_LAUNCHER" in str(word) for word in list(cmake) + list(args)])
+
+def _parts(toolchain_for, gfx, unused, insist, arguments):
+    """NAME-host, and NAME-TARGET for each of `gfx`. The finished library has all the checks."""
+    name, meta = arguments["name"], arguments["meta"]
+
+    def part(suffix, seen, adapt):
+        return package(**(arguments | dict(
+            name = f"{name}-{suffix}",
+            toolchain = toolchain_for(seen, adapt = adapt),
+            files = [],
+            commands = [],
+            checks = {check: None for check in ["linkage", "no-build-tools", "imports"]},
+            meta = {key: meta[key] for key in ["version", "license"] if key in meta},
+        )))
+
+    host = part("host", unused, host_phases(insist))
+    return host, [part(target.replace(":", "-"), [target], target_phases(insist, host, target)) for target in gfx]
 
 def _consumer_check(rocm, deps, program):
     prefixes, program = quote(";".join(["$out"] + [str(prefix) for prefix in deps + [rocm]])), quote(program)
@@ -87,6 +107,7 @@ def rocm_component(
         compiler = "rocm-llvm",
         kernels = True,
         targets = None,
+        split = None,
         cmake = {},
         consumer = None,
         build = None,
@@ -105,6 +126,8 @@ def rocm_component(
     compiler: what `cc` and `c++` are, and what CMake gets: "rocm-llvm", "hipcc" or "gcc".
     kernels: whether it compiles kernels. Only then is it given the gfx set, and rebuilt for a new one.
     targets: the targets that it supports, if not all. Another stops the plan.
+    split: whether each target's kernels are a derivation of their own. Left out, they are as far as the project
+        allows. With True, a check fails unless it allows all. False builds it whole.
     cmake: a dict of CMake's options. With any, `build` is "cmake" unless it is given.
     consumer: the `source` of a .c, .cpp or .hip program that uses it and exits with 0.
     """
@@ -112,17 +135,41 @@ def rocm_component(
         fail("the first argument is what `stack` returned")
     if kernels and compiler == "gcc":
         fail("gcc compiles no kernels: pass kernels = False, or another compiler")
+    if split not in [None, True, False]:
+        fail("`split` takes True or False, not " + repr(split))
+    if "name" not in arguments:
+        fail("`name` is required")
+
+    # A launcher may answer in the compiler's place, so such a project gets the plain SDK.
+    is_plain = not kernels or _has_own_launcher(cmake, arguments.get("args", []))
+    if split and is_plain:
+        fail("`split = True` needs kernels, and no compiler launcher of the recipe's own")
     llvm = packages["llvm"]
+    sdk = packages["build-sdk"] if is_plain else splitting_sdk(packages["build-sdk"])
+    arguments |= dict(build = build or ("cmake" if cmake else None), deps = deps, memory = memory, time = time, meta = meta | release_of(llvm).meta)
+    standard = {
+        "code-objects": code_objects(llvm, "$out" if kernels else "--none $out"),
+        "consumer": _consumer_check(packages["rocm"], with_theirs("deps", deps), consumer or f"{_CONSUMER}/empty.c"),
+        "split": SPLIT_CHECK if split else None,
+    }
+
+    def toolchain_for(gfx, **rest):
+        return _toolchain(packages, sdk, compiler, cmake, gfx, **rest)
+
+    if is_plain:
+        adapt = dict
+    elif split == False:
+        adapt = whole_phases()
+    else:
+        host, each = _parts(toolchain_for, llvm.gfx, (targets or _UNUSED_TARGETS)[:1], split, arguments)
+        adapt = link_phases(split, host, each)
+        arguments["meta"] |= {"parts": " ".join([part.name for part in [host] + each])}
     return package(
-        toolchain = _toolchain(packages, compiler, kernels, targets, cmake),
-        build = build or ("cmake" if cmake else None),
-        deps = deps,
-        checks = {
-            "code-objects": code_objects(llvm, "$out" if kernels else "--none $out"),
-            "consumer": _consumer_check(packages["rocm"], with_theirs("deps", deps), consumer or f"{_CONSUMER}/empty.c"),
-        } | checks,
-        memory = memory,
-        time = time,
-        meta = meta | release_of(llvm).meta,
-        **arguments
+        toolchain = toolchain_for(
+            llvm.gfx if kernels else _UNUSED_TARGETS,
+            adapt = adapt,
+            attributes = {"gfx": llvm.gfx, "variant": llvm.variant, "unsupported": _refusal(llvm.gfx, targets)},
+        ),
+        checks = standard | checks,
+        **(arguments | ({"time": "2min"} if split else {}))
     )

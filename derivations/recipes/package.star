@@ -112,7 +112,7 @@ def package(
             forget = [toolchain.commands] + toolchain.compilers,
         ),
     }
-    ordered = _ordered(standard, phases, folder)
+    ordered = toolchain.adapt(_ordered(standard, phases, folder))
     is_ninjas = build in ["cmake", "meson"] and "build" not in phases
     checks = _checks(only_for_builds + toolchain.compilers, files, commands, env) | checks
     version = {"SETUPTOOLS_SCM_PRETEND_VERSION": meta["version"]} if "version" in meta and build in [None, "python"] else {}

@@ -79,6 +79,26 @@ fn every_package_carries_the_gfx_set_and_few_phases_see_it() {
 }
 
 #[test]
+fn each_part_of_a_split_library_sees_one_target_at_most() {
+    let parts = |gfx: &str| -> Vec<(String, String)> {
+        let recipes = built_in(gfx);
+        let name_of = |input| recipes.graph[input].name.to_string();
+        let key_of = |drv| recipes.graph[drv].build_key(&name_of).to_string();
+        let inputs = recipes.graph[recipes.packages["rocrand"]].inputs();
+        let parts = inputs
+            .iter()
+            .filter(|it| name_of(**it).starts_with("rocrand-"));
+        let mut keys = Vec::from_iter(parts.map(|it| (name_of(*it), key_of(*it))));
+        keys.sort();
+        keys
+    };
+    let (few, more) = (parts("gfx942"), parts("gfx90a:xnack+,gfx90a:xnack-,gfx942"));
+    let names = Vec::from_iter(more.iter().map(|(name, _)| &name["rocrand-".len()..]));
+    assert_eq!(names, ["gfx90a-xnack+", "gfx90a-xnack-", "gfx942", "host"]);
+    assert_eq!(few, more[2..]);
+}
+
+#[test]
 fn nobody_waits_for_flang_who_did_not_ask_for_it() {
     let recipes = built_in("gfx90a");
     let needs_flang = |name: &str| {

@@ -104,7 +104,7 @@ _PKG_CONFIG_FOR_EXTERNALS = derivation(
     phases = {"install": "cd $out\nmkdir bin\n" + _command("pkg-config", f"{tools}/bin/pkg-config.bin")},
 )
 
-def toolchain(*, compiler, compilers, strip, cmake, libraries = [], runtimes = [], prefixes = [], env = {}, attributes = {}):
+def toolchain(*, compiler, compilers, strip, cmake, libraries = [], runtimes = [], prefixes = [], env = {}, attributes = {}, adapt = dict):
     """What `package` builds with.
 
     compiler: what `cc` and `c++` run. It lies in `compilers`, which no output may name.
@@ -112,6 +112,7 @@ def toolchain(*, compiler, compilers, strip, cmake, libraries = [], runtimes = [
     libraries, runtimes: prefixes that are linked like dependencies, and those that are only in run paths.
     prefixes: those that are searched after the dependencies.
     attributes: more arguments of `derivation`.
+    adapt: a function from a package's phases to those that are run.
     """
     return struct(
         commands = _commands(compiler),
@@ -123,6 +124,7 @@ def toolchain(*, compiler, compilers, strip, cmake, libraries = [], runtimes = [
         prefixes = prefixes,
         env = env,
         attributes = attributes,
+        adapt = adapt,
     )
 
 def with_theirs(argument, deps):

@@ -21,11 +21,12 @@ pub struct Retired {
 #[derive(Default)]
 struct Needs {
     references: BTreeSet<ObjectId>,
+    parts: BTreeSet<ObjectId>,
     packs: BTreeSet<String>,
 }
 
 impl Cache {
-    /// Keeps the closures of the releases, of `keep`, and of whatever was pushed within `grace`.
+    /// Keeps the closures and parts of the releases, of `keep`, and of whatever was pushed within `grace`.
     /// It waits for pushes, and they for it.
     pub fn collect(&self, keep: &[ObjectId], grace: Duration, dry_run: bool) -> Result<Retired> {
         self.require()?;
@@ -93,7 +94,7 @@ impl Cache {
             let needs: Vec<Needs> = needs.collect::<Result<_>>()?;
             level.clear();
             for needs in needs {
-                level.extend(needs.references);
+                level.extend(needs.references.into_iter().chain(needs.parts));
                 live_packs.extend(needs.packs);
             }
         }
@@ -142,6 +143,8 @@ impl Cache {
             let listing = Listing::of(&offer).map_err(|why| self.refuse(&object_file(id), why))?;
             let packs = listing.chunks.iter().map(|chunk| pack_file(chunk.pack));
             needs.packs.extend(packs);
+            let parts = offer.realisations.iter().flat_map(|made| made.parts());
+            needs.parts.extend(parts.map(|(_, id)| id.clone()));
             needs.references.extend(offer.object.references);
         }
         Ok(needs)

@@ -23,7 +23,7 @@ pub(super) enum Makers {
 }
 
 impl Cache {
-    /// Sends the objects' closures, and the build and check records of all below them.
+    /// Sends the objects' closures and parts, and the build and check records of all below them.
     pub fn push(&self, store: &Store, tops: &[Top], key: &SecretKey) -> Result<()> {
         self.push_then(store, tops, key, |_| Ok(()))
     }
@@ -37,8 +37,9 @@ impl Cache {
         finish: impl Fn(&Presence<'_>) -> Result<T>,
     ) -> Result<T> {
         self.prepare(store, tops)?;
+        let with_parts = [tops, &parts_at_hand(store, tops)?].concat();
         self.in_role(&Role::push(key), |presence| {
-            self.send(store, tops, key, Makers::Named)?;
+            self.send(store, &with_parts, key, Makers::Named)?;
             for (id, _) in tops {
                 self.put(&pushed_file(id), Vec::new())?;
             }
@@ -174,6 +175,19 @@ impl Cache {
         self.write_record(&Record::Object(Box::new(offer)), key)?;
         self.put(&latest, id.to_string().into_bytes())
     }
+}
+
+/// A store that has only pulled a library, or has collected its inputs, has none of its parts.
+fn parts_at_hand(store: &Store, tops: &[Top]) -> Result<Vec<Top>> {
+    let mut parts = Vec::new();
+    for (_, made) in realisations_below(store, tops)?.values() {
+        for (drv, id) in made.parts() {
+            if store.roots().hold(id)? && store.records().is_usable(id)? {
+                parts.push((id.clone(), Some(drv)));
+            }
+        }
+    }
+    Ok(parts)
 }
 
 fn realisations_below(

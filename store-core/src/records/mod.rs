@@ -96,6 +96,13 @@ impl Realisation {
             meta: BTreeMap::new(),
         }
     }
+
+    /// The inputs that its `meta` names as `parts`. A cache holds them for other builds to use.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (DerivationHash, &ObjectId)> {
+        let names = self.meta.get("parts").map_or("", String::as_str);
+        let inputs = self.inputs.iter().map(|(drv, id)| (*drv, id));
+        inputs.filter(move |(_, id)| names.split(' ').any(|name| id.name.as_str() == name))
+    }
 }
 
 /// What was built and checked, by whom and how.

@@ -64,6 +64,29 @@ fn build_takes_what_a_cache_has_without_the_build_inputs() {
 }
 
 #[test]
+fn a_cache_keeps_a_librarys_parts_for_other_builds_and_no_pull_takes_them() {
+    let site = Site::new(
+        r#"
+        parts = [make("lib-" + target, f"echo {target} > $out/code") for target in options.gfx]
+        lib = make("lib", "cat %s > $out/code" % " ".join([f"{part}/code" for part in parts]),
+                   meta = {"parts": " ".join([part.name for part in parts])})
+        return {"app": make("app", f"ln -s {lib}/code $out")}
+        "#,
+    );
+    site.sh(&format!(
+        "rstore key generate k
+         one=$(rstore {PUSH} --gfx gfx90a,gfx908); two=$(rstore {PUSH} --gfx gfx942)
+         rstore cache gc cache --older-than 0s --keep $one --keep $two
+         rstore pull $one {FROM}; ls second/store/store > pulled
+         rstore push $(basename $one) --store second/store --to other --key k.secret"
+    ))
+    .ok();
+    site.sh("cat pulled").says("-lib\n").never_says("gfx");
+    let mixed = site.rstore(&format!("build .#app {FROM} --gfx gfx908,gfx942 --json"));
+    assert_eq!(mixed.json()["built"], json!(["lib", "app"]));
+}
+
+#[test]
 fn a_transfer_moves_only_what_the_other_side_lacks() {
     let (site, app) = pushed();
     let bytes = |command: &str| {

@@ -15,6 +15,7 @@ mod libraries;
 mod like_opt_rocm;
 mod package;
 mod reproducible;
+mod split;
 mod targets;
 mod transfer;
 mod vendor;

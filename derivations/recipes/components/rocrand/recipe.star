@@ -8,6 +8,7 @@ def rocrand(stack, packages):
         packages,
         name = "rocrand",
         description = "Random number generators",
+        split = True,
         files = ["lib/librocrand.so", "include/rocrand/rocrand_kernel.h"],
         consumer = source("consumer.cpp"),
     )

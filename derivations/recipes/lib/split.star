@@ -1,0 +1,93 @@
+"""A library as NAME-host, one NAME-TARGET for each GPU, and a step that links them.
+
+Each step runs the project's own build, on an SDK whose clang is scripts/split/compiler.py. The last is a
+whole build for the gfx set, which takes an object from a part only for the same job on the same files.
+"""
+
+load("//bootstrap/v1/toolchain.star", "ENV", "LINKS", "SHELL", "tools")
+load("//lib/compilers.star", "OWN_COPIES")
+load("//lib/shell.star", "merge")
+
+_SCRIPTS = source("scripts/split")
+_WORK = "/build/.split"
+
+def splitting_sdk(sdk):
+    """Every way to compile, be it CMake's, hipcc or a Makefile's, ends in the file that this replaces."""
+    return derivation(
+        name = "split-sdk",
+        shell = SHELL,
+        links = LINKS,
+        env = ENV,
+        phases = {
+            "install": merge("$out", [sdk]) + OWN_COPIES + f"""
+cd $out/lib/llvm/bin
+clang=$(readlink clang)
+mv $clang clang-launcher
+cat > $clang <<END
+#!/bin/bash
+[ -n "\\$RSTORE_SPLIT" ] || exec -a "\\$0" $PWD/clang-launcher "\\$@"
+exec {tools}/bin/python3 -E -S -X pycache_prefix=/tmp/split-python {_SCRIPTS}/compiler.py $PWD/clang-launcher "\\$0" "\\$@"
+END
+chmod +x $clang
+""",
+        },
+    )
+
+def _in_step(phases, setting):
+    """What a project compiles as it configures is only a probe, and often has a random name."""
+    return {name: script if name.endswith(("unpack", "configure")) else setting + script for name, script in phases.items()}
+
+def _split_as(step):
+    return f"export CCACHE_DISABLE=1 RSTORE_SPLIT='{step}'\n"
+
+def _until_finish(phases):
+    return {name: script for name, script in phases.items() if not name.endswith("finish")}
+
+# The project may refuse a part's targets and yet build for the gfx set. A signal is no refusal.
+_MAY_GIVE_UP = f"""
+mkdir -p {_WORK}
+if [ -e {_WORK}/whole ]; then exit 0; fi
+give_up() {{
+  if [ $1 = 0 ] || [ $1 -gt 128 ] || [ -e {_WORK}/broken ]; then exit $1; fi
+  echo 'note: this part is left empty, and the link step builds in its place'
+  touch {_WORK}/whole
+  exit 0
+}}
+trap 'give_up $?' EXIT
+trap 'exit 143' HUP INT TERM
+"""
+
+def _part(phases, step, first):
+    steps = _in_step(_until_finish(phases), _split_as(step))
+    return {name: first + script for name, script in steps.items()} | {"part": f"python3 {_SCRIPTS}/conclude.py part"}
+
+def host_phases(insist):
+    """This and the next three return what `toolchain` takes as `adapt`."""
+    return lambda phases: _part(phases, "host", "" if insist else _MAY_GIVE_UP)
+
+def target_phases(insist, host, target):
+    first = "" if insist else f"if [ -e {host}/whole ]; then exit 0; fi" + _MAY_GIVE_UP
+    return lambda phases: _part(phases, "target %s %s" % (target.split(":")[0], host), first)
+
+def link_phases(insist, host, targets):
+    step = _split_as(" ".join(["link"] + [str(part) for part in [host] + targets]))
+    setting = f"if [ -e {host}/whole ]; then\nexport RSTORE_SPLIT=whole\nelse\n{step}fi\n"
+    compare = "python3 %s/conclude.py %s %s" % (_SCRIPTS, "insist" if insist else "warn", host)
+
+    # The other phases keep their order, and those of `finish` come last.
+    return lambda phases: _in_step(_until_finish(phases), setting) | {"compare": compare} | {
+        name: script
+        for name, script in phases.items()
+        if name.endswith("finish")
+    }
+
+def whole_phases():
+    return lambda phases: _in_step(phases, "export RSTORE_SPLIT=whole\n")
+
+SPLIT_CHECK = """
+if [ -e $out/not-split ]; then
+  cat $out/not-split
+  echo 'error: its host code, its kernels or its list of files depend on the set of targets, or on $out; mend that, or leave `split` out'
+  exit 1
+fi
+"""
