@@ -5,6 +5,7 @@ load("//bootstrap/v1/toolchain.star", "cxx_runtime")
 load("//components/index.star", "COMPILED", "RECIPES")
 load("//components/llvm/prebuilt.star", "prebuilt", "prebuilt_libraries")
 load("//components/llvm/recipe.star", "llvm")
+load("//components/openmpi/recipe.star", "REPLACEABLE")
 load("//lib/compilers.star", "check_host_gcc")
 load("//lib/cuda.star", "capabilities")
 load("//lib/llvm.star", "llvm_source")
@@ -48,8 +49,11 @@ def _check_changes(options, rocm, changes):
             fail(f"cannot change {name}, which the stack {rocm} does not have")
         for key in change:
             keys = ["cmake", "patches", "source"] + ([] if name in ["llvm", "flang-compiler"] else ["prepare"])
+            keys += REPLACEABLE if name == "openmpi" else []
             if key not in keys:
                 fail("a change to %s takes %s, not %r" % (name, ", ".join(keys), key))
+            if key in REPLACEABLE and type(change[key]) != "derivation":
+                fail(f"the {key} of openmpi is what `external` or `package` returned, not " + repr(change[key]))
         if type(change.get("patches", [])) != "list":
             fail(f"the patches of {name} are a list, such as [source(\"my-fix.patch\")]")
     if "llvm" in changes and options.llvm == "prebuilt":
@@ -63,6 +67,7 @@ def stack(options, changes = {}):
         cmake: a dict of CMake's options.
         source: a folder, a tar archive or a zip file.
         prepare: shell text, run after the patches in place of rstore's own patches and edits.
+        libfabric, pmix, hwloc, libevent: only for openmpi, an `external` or a package in place of rstore's.
     """
 
     # A site's file need not declare these.

@@ -99,6 +99,27 @@ fn each_part_of_a_split_library_sees_one_target_at_most() {
 }
 
 #[test]
+fn a_site_gives_open_mpi_its_own_libraries() {
+    let with = |change: &str| {
+        let site = format!(
+            "load('@rocm//stack.star', 'OPTIONS', 'stack')
+defaults = dict(OPTIONS, gfx = 'gfx90a')
+def packages(options):
+    own = external(name = 'own', path = '/usr', files = ['bin/env'])
+    return stack(options, changes = {{'openmpi': {change}}})"
+        );
+        let recipes = of_files(&[("rstore.star", &site)]).map_err(|error| error.to_string())?;
+        let all = recipes.graph.in_order(&[recipes.packages["openmpi"]]);
+        let names = Vec::from_iter(all.iter().map(|it| recipes.graph[*it].name.as_str()));
+        Ok::<_, String>(["libfabric", "pmix", "own"].map(|name| names.contains(&name)))
+    };
+    assert_eq!(with("{}"), Ok([true, true, false]));
+    assert_eq!(with("{'libfabric': own}"), Ok([false, true, true]));
+    assert_eq!(with("{'pmix': own}"), Ok([true, false, true]));
+    assert!(with("{'pmix': '/usr'}").unwrap_err().contains("`external`"));
+}
+
+#[test]
 fn nobody_waits_for_flang_who_did_not_ask_for_it() {
     let recipes = built_in("gfx90a");
     let needs_flang = |name: &str| {

@@ -17,10 +17,12 @@ load("hipblas-common/recipe.star", "hipblas_common")
 load("hipcc/recipe.star", "hipcc")
 load("hipcub/recipe.star", "hipcub")
 load("hipify/recipe.star", "hipify", "hipify_perl")
+load("libfabric/recipe.star", "libfabric")
 load("llvm-dev/recipe.star", "llvm_dev", "llvm_dev_files")
 load("llvm-oracle/recipe.star", "llvm_oracle")
 load("opencl/recipe.star", "opencl")
 load("openmp/recipe.star", "openmp")
+load("openmpi/recipe.star", "openmpi")
 load("rocblas/recipe.star", "rocblas")
 load("rocdbgapi/recipe.star", "rocdbgapi")
 load("rocm-cmake/recipe.star", "rocm_cmake")
@@ -49,8 +51,10 @@ COMPILED = {
     "hipcc": hipcc,
     "hipcub": hipcub,
     "hipify": hipify,
+    "libfabric": libfabric,
     "opencl": opencl,
     "openmp": openmp,
+    "openmpi": openmpi,
     "rocblas": rocblas,
     "rocdbgapi": rocdbgapi,
     "rocm-smi": rocm_smi,

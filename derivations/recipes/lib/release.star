@@ -5,7 +5,7 @@ load("//lib/shell.star", "quote", "unpack")
 
 def debian(package, file, sha256, sha1, size = None, also = []):
     """A file from Debian's archive. Mirrors drop superseded files; the snapshots keep them."""
-    initial = package[0]
+    initial = package[:4] if package.startswith("lib") else package[0]
     return download(
         name = file,
         sha256 = sha256,

@@ -89,6 +89,20 @@ _SOURCES = {
         sha1 = "ecf38001e3b4c20c1456004eebdd7900556a1cf4",
         size = 617612,
     ),
+    "libfabric": debian(
+        "libfabric",
+        "libfabric_2.1.0.orig.tar.xz",
+        sha256 = "1a66369772d5bb151737214af1c478993e969cf298e8f9ed369e7a2ab8d8c6df",
+        sha1 = "9f87c22b3e5df2a4792110f3a637b692db192696",
+        size = 3167432,
+    ),
+    "openmpi": debian(
+        "openmpi",
+        "openmpi_5.0.7.orig.tar.xz",
+        sha256 = "97f10c04e9b9a1771db3fd005009e4c07afa3ce739f940e41eb0fc7397cb9473",
+        sha1 = "ea296e061359b68e88a5b52fc5d79a9abc7cdee6",
+        size = 25635992,
+    ),
     "rocblas": debian(
         "rocblas",
         "rocblas_6.4.4.orig.tar.gz",
@@ -175,6 +189,7 @@ RELEASE = release(
         "comgr": "7.0.2", "device-libs": "7.0.2", "hipblas-common": "7.1.0", "hipcc": "7.0.2", "rocblas": "6.4.4",
         "rocm-cmake": "6.3.2", "rocm-smi": "6.4.1", "rocthrust": "6.4.4", "roctracer": "6.4.1",
         "amdsmi": "6.1.2", "gdb": "16.3", "hipify": "7.0.2", "rocminfo": "6.1.2",
+        "libfabric": "2.1.0", "openmpi": "5.0.7",
     },
     sources = _SOURCES,
     patches = {
@@ -197,7 +212,7 @@ RELEASE = release(
         "llvm-oracle", "device-libs", "comgr", "rocr", "openmp", "gpu-libc", "asan", "clang-launcher", "hipcc",
         "hip-runtime", "rocm-cmake", "rocm-core", "rocminfo", "hipify-perl", "rocm-llvm", "hip", "rocm",
         "flang-compiler", "flang-runtime", "flang", "build-sdk", "llvm-dev-files",
-    ] + _LIBRARIES + _TOOLS + ["rocm-libs", "aomp"],
+    ] + _LIBRARIES + _TOOLS + ["rocm-libs", "aomp", "libfabric", "openmpi"],
     sdk = ["rocm-llvm", "hip", "rocm-cmake", "rocm-core", "rocminfo", "hipify-perl"],
     libraries = _LIBRARIES + _TOOLS,
     lacking_gfx = ["gfx1251"],
