@@ -17,6 +17,7 @@ load("hipblas-common/recipe.star", "hipblas_common")
 load("hipcc/recipe.star", "hipcc")
 load("hipcub/recipe.star", "hipcub")
 load("hipify/recipe.star", "hipify", "hipify_perl")
+load("hiprand/recipe.star", "hiprand")
 load("libfabric/recipe.star", "libfabric")
 load("llvm-dev/recipe.star", "llvm_dev", "llvm_dev_files")
 load("llvm-oracle/recipe.star", "llvm_oracle")
@@ -73,6 +74,7 @@ RECIPES = COMPILED | {
     "flang": flang,
     "hip": hip,
     "hipify-perl": hipify_perl,
+    "hiprand": hiprand,
     "llvm-dev": llvm_dev,
     "llvm-dev-files": llvm_dev_files,
     "llvm-oracle": llvm_oracle,

@@ -65,3 +65,7 @@ def hip_trials():
 def rocblas_trial():
     compile = 'amdclang -D__HIP_PLATFORM_AMD__ "$programs/gemm.c" -lrocblas -lamdhip64 -o program'
     return _trial("rocblas", ["//components/rocblas/checks/gemm.c"], [compile, _WITH_A_GPU, "./program"])
+
+def hiprand_trial():
+    compile = 'amdclang++ -D__HIP_PLATFORM_AMD__ "$programs/draw.cpp" -lhiprand -lamdhip64 -o program'
+    return _trial("hiprand", ["//components/hiprand/draw.cpp"], [compile, _WITH_A_GPU, "./program"])

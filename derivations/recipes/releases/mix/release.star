@@ -89,6 +89,20 @@ _SOURCES = {
         sha1 = "ecf38001e3b4c20c1456004eebdd7900556a1cf4",
         size = 617612,
     ),
+    "hiprand-deb": debian(
+        "hiprand",
+        "libhiprand1_6.4.3-1_amd64.deb",
+        sha256 = "06211886225fe5a7e0bd67c750157993a88967cac6c3a5680e3713729a1bf38d",
+        sha1 = "40e8a9f2581afcf50f104ded1fec3c0423405d18",
+        size = 9336,
+    ),
+    "hiprand-dev-deb": debian(
+        "hiprand",
+        "libhiprand-dev_6.4.3-1_amd64.deb",
+        sha256 = "17fe5f043cfecb5a8ee4f0509e3b2b0d2c8a90a34c5d2ba0dc6791d782ce745c",
+        sha1 = "c3adbeffcf0ef9a8bd13725f306e5c53b8c83374",
+        size = 25032,
+    ),
     "libfabric": debian(
         "libfabric",
         "libfabric_2.1.0.orig.tar.xz",
@@ -176,7 +190,7 @@ _ONLY_IN_AMDS_FORK = [
     for tuning in ["big-jump-loop", "fast", "fast-reduction", "ignore-env-vars", "no-loop", "xteam-reduction"]
 ]
 
-_LIBRARIES = ["hipblas-common", "rocprim", "hipcub", "rocthrust", "rocrand", "roctracer", "rocm-smi", "rocdbgapi", "rocblas"]
+_LIBRARIES = ["hipblas-common", "rocprim", "hipcub", "rocthrust", "rocrand", "hiprand", "roctracer", "rocm-smi", "rocdbgapi", "rocblas"]
 
 _TOOLS = ["amdsmi", "gdb", "hipify", "llvm-dev", "opencl"]
 
