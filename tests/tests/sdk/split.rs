@@ -1,6 +1,6 @@
 //! A library as NAME-host, one NAME-TARGET for each GPU, and a link step.
 
-use rstore_tests::Ran;
+use rstore_tests::{Cluster, Ran};
 use serde_json::Value;
 
 use crate::{Sdk, build};
@@ -9,13 +9,13 @@ const RECIPE: &str = r#"
 load("@rocm//component.star", "rocm_component")
 load("@rocm//stack.star", "OPTIONS", "stack")
 
-defaults = dict(OPTIONS, split = "", flags = "", then = "true")
+defaults = dict(OPTIONS, name = "tiny", split = "", flags = "", then = "true")
 
 def packages(options):
     p = stack(options)
     def tiny(folder, **rest):
         split = {"": None, "insist": True, "never": False}[options.split]
-        return rocm_component(p, name = "tiny", source = source(folder), split = split, checks = {"consumer": None}, **rest)
+        return rocm_component(p, name = options.name, source = source(folder), split = split, checks = {"consumer": None}, **rest)
     return {
         "cmake": tiny("cmake", build = "cmake"),
         "make": tiny("make", build = "make", env = {"FLAGS": options.flags}, phases = {"after_install": options.then}),
@@ -163,4 +163,30 @@ fn a_project_that_cannot_be_split_is_built_whole_unless_the_recipe_insists() {
     build(&sdk.site, rdc).ok();
     let picky = "make --set 'then=echo $HCC_AMDGPU_TARGET | grep gfx90a'";
     same_as_whole(&sdk, picky).says("it was built whole");
+}
+
+#[test]
+fn the_targets_are_slurm_jobs_that_wait_only_for_the_host() {
+    let sdk = with_projects();
+    let cluster = Cluster::start(&sdk.site, 2);
+    // A name with no time on record, since a part that is known to be small shares a job.
+    let name = &sdk.profile;
+    let target = format!(".#make --no-link --set name={name} {}", *crate::OPTIONS);
+    let held = cluster.sh(&format!(
+        "rstore build {target} --slurm --detach --sbatch --hold >&2
+         squeue -h -o '%i %j %E' | sed 's/(unfulfilled)//g'"
+    ));
+    let held = held.ok().stdout;
+    let job = |part: &str| {
+        let line = held
+            .lines()
+            .find(|it| it.contains(&format!("{name}-{part} ")));
+        Vec::from_iter(line.expect(&held).split(' '))
+    };
+    let after_host = format!("afterok:{}", job("host")[0]);
+    assert_eq!([job("gfx90a")[2], job("gfx1100")[2]], [&after_host; 2]);
+    cluster.sh(&format!(
+        "scontrol release $(squeue -h -o %i); rstore status --wait; rstore build {target} --dry-run --json > plan"
+    )).ok();
+    assert_eq!(sdk.sh("cat plan").json()["built"], serde_json::json!([]));
 }
