@@ -70,7 +70,8 @@ impl<'a> Request<'a> {
             listener,
         };
         if request.settings.earlier == Earlier::Discard {
-            request.settings.replace.extend(targets.derivations());
+            let named = targets.graph.with_parts(&targets.derivations());
+            request.settings.replace.extend(named);
         }
         request
     }
@@ -129,12 +130,8 @@ impl<'a> Request<'a> {
             return Ok(Ended::Submitted(submission));
         }
         let built = self.realise(jobs.filter(|_| !extras.detach))?;
-        for drv in self
-            .targets
-            .derivations()
-            .into_iter()
-            .filter(|_| extras.reproduce)
-        {
+        let named = self.targets.graph.with_parts(&self.targets.derivations());
+        for drv in named.into_iter().filter(|_| extras.reproduce) {
             self.builder().reproduce(drv)?;
             (self.listener)(Event::Reproduced(&self.targets.graph[drv]));
         }

@@ -49,6 +49,9 @@ mkdir -p {_WORK}
 if [ -e {_WORK}/whole ]; then exit 0; fi
 give_up() {{
   if [ $1 = 0 ] || [ $1 -gt 128 ] || [ -e {_WORK}/broken ]; then exit $1; fi
+  # Nor is a full disk.
+  head -c 128M /dev/zero > {_WORK}/room || exit $1
+  rm {_WORK}/room
   echo 'note: this part is left empty, and the link step builds in its place'
   touch {_WORK}/whole
   exit 0

@@ -54,6 +54,19 @@ impl Graph {
         order
     }
 
+    /// Each target, after the inputs that its `meta` names as `parts`.
+    pub fn with_parts(&self, targets: &[DerivationHash]) -> Vec<DerivationHash> {
+        let mut all = Vec::new();
+        for &target in targets {
+            let names = self[target].meta.get("parts").map_or("", String::as_str);
+            let is_part =
+                |it: &DerivationHash| names.split(' ').any(|name| self[*it].name.as_str() == name);
+            all.extend(self[target].build_inputs().into_iter().filter(is_part));
+            all.push(target);
+        }
+        all
+    }
+
     /// Fails if anything that the targets need cannot be built, naming the topmost.
     pub fn admit(&self, targets: &[DerivationHash]) -> Result<(), Error> {
         for hash in self.in_order(targets).into_iter().rev() {

@@ -87,6 +87,20 @@ fn a_cache_keeps_a_librarys_parts_for_other_builds_and_no_pull_takes_them() {
 }
 
 #[test]
+fn fresh_and_check_build_a_librarys_parts_again() {
+    let site = Site::new(
+        r#"
+        tool = make("tool", "echo > $out/f")
+        part = make("lib-host", f"cat {tool}/f /proc/sys/kernel/random/uuid > $out/f")
+        return {"lib": make("lib", f"cat {tool}/f {part}/f > $out/f", meta = {"parts": part.name})}
+        "#,
+    );
+    site.rstore("build .#lib --check").exits(1).says("lib-host");
+    let fresh = site.rstore("build .#lib --fresh --json").json();
+    assert_eq!(fresh["built"], json!(["lib-host", "lib"]));
+}
+
+#[test]
 fn a_transfer_moves_only_what_the_other_side_lacks() {
     let (site, app) = pushed();
     let bytes = |command: &str| {
