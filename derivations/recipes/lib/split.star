@@ -38,7 +38,7 @@ def _in_step(phases, setting):
     return {name: script if name.endswith(("unpack", "configure")) else setting + script for name, script in phases.items()}
 
 def _split_as(step):
-    return f"export CCACHE_DISABLE=1 RSTORE_SPLIT='{step}'\n"
+    return f"export CCACHE_DISABLE=1 RSTORE_SPLIT_OUT=$out RSTORE_SPLIT='{step}'\n"
 
 def _until_finish(phases):
     return {name: script for name, script in phases.items() if not name.endswith("finish")}
@@ -74,7 +74,7 @@ def target_phases(insist, host, target):
 
 def link_phases(insist, host, targets):
     step = _split_as(" ".join(["link"] + [str(part) for part in [host] + targets]))
-    setting = f"if [ -e {host}/whole ]; then\nexport RSTORE_SPLIT=whole\nelse\n{step}fi\n"
+    setting = f"if [ -e {host}/whole ]; then\nexport RSTORE_SPLIT_OUT=$out RSTORE_SPLIT=whole\nelse\n{step}fi\n"
     compare = "python3 %s/conclude.py %s %s" % (_SCRIPTS, "insist" if insist else "warn", host)
 
     # The other phases keep their order, and those of `finish` come last.
@@ -85,7 +85,7 @@ def link_phases(insist, host, targets):
     }
 
 def whole_phases():
-    return lambda phases: _in_step(phases, "export RSTORE_SPLIT=whole\n")
+    return lambda phases: _in_step(phases, "export RSTORE_SPLIT_OUT=$out RSTORE_SPLIT=whole\n")
 
 SPLIT_CHECK = """
 if [ -e $out/not-split ]; then

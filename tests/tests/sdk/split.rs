@@ -135,6 +135,11 @@ fn what_depends_on_the_targets_fails_the_check_and_is_otherwise_built_right() {
     for (change, cause) in [
         (header, "the host code of k.hip is not as in the parts"),
         (
+            // The project has an `out` of its own, and a header that it names by its whole path.
+            "--set 'flags=$(eval out := obj)$(shell echo // $(HCC_AMDGPU_TARGET) > a.h) -include /build/source/a.h'",
+            "the host code of k.hip is not as in the parts",
+        ),
+        (
             "--set 'flags=-DTARGETS=$(HCC_AMDGPU_TARGET)'",
             "the gfx90a code of k.hip is not as in the parts",
         ),
@@ -161,6 +166,9 @@ fn a_project_that_cannot_be_split_is_built_whole_unless_the_recipe_insists() {
         .exits(1)
         .says("k.hip is compiled for a GPU in a way that cannot be split");
     build(&sdk.site, rdc).ok();
+    build(&sdk.site, ".#make --set flags=-v --set split=insist")
+        .exits(1)
+        .says("cannot be split");
     let picky = "make --set 'then=echo $HCC_AMDGPU_TARGET | grep gfx90a'";
     same_as_whole(&sdk, picky).says("it was built whole");
 }

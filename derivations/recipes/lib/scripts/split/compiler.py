@@ -35,7 +35,10 @@ NO_KERNELS = b"__CLANG_OFFLOAD_BUNDLE__" + bytes(8)
 
 
 def run(job: Job) -> None:
-    if subprocess.call(job):
+    if status := subprocess.call(job):
+        # A kill says nothing of whether the project can be split.
+        if status < 0:
+            note("broken", job[-1])
         sys.exit(1)
 
 
@@ -52,9 +55,9 @@ def note(list_name: str, line: str) -> None:
 def compile_anew(job: Job, scratch: str) -> Entry:
     code, rule = f"{scratch}/code", f"{scratch}/rule"
     listing = ["-dependency-file", rule, "-MT", "rule", "-sys-header-deps"]
-    if subprocess.call([*job, "-o", code, *listing]):
-        # A whole build would fail on the same kernels.
-        if jobs.makes_gpu_code(job):
+    if status := subprocess.call([*job, "-o", code, *listing]):
+        # A whole build would fail on the same kernels, or be killed as this was.
+        if status < 0 or jobs.makes_gpu_code(job):
             note("broken", job[-1])
         sys.exit(1)
     with open(code, "rb") as made, open(rule, "rb") as listed:
@@ -126,8 +129,8 @@ def make(unit: Unit, scratch: str) -> None:
 
 
 def ask_driver(scratch: str) -> list[Job]:
-    # Build systems read what these print, and a pipe can be read only once.
-    if any(word in ("-###", "-v") or word.startswith("@/dev/") for word in COMMAND):
+    # It would run nothing, and a pipe can be read only once.
+    if any(word == "-###" or word.startswith("@/dev/") for word in COMMAND):
         return []
     asked = subprocess.run(
         [COMMAND[0], "-###", *COMMAND[1:]],
@@ -143,7 +146,7 @@ def ask_driver(scratch: str) -> list[Job]:
 
 
 def cannot_split(job: Job) -> None:
-    problem = f"{job[-1]} is compiled for a GPU in a way that cannot be split, such as with OpenMP, -fgpu-rdc, -flto or --genco"
+    problem = f"{job[-1]} is compiled for a GPU in a way that cannot be split, such as with OpenMP, -fgpu-rdc, -flto, -v or --genco"
     if STEP == "host":
         sys.exit(f"error: {problem}; `split = False` builds the project whole")
     note("missed", problem)
@@ -152,7 +155,8 @@ def cannot_split(job: Job) -> None:
 def carry_out(scratch: str) -> list[str] | None:
     """Does the command's work, or else returns the options with which clang is to do it."""
     listed = ask_driver(scratch)
-    units = jobs.units(listed, scratch)
+    # Build systems read what -v prints, so clang itself must run.
+    units = [] if "-v" in COMMAND else jobs.units(listed, scratch)
     ours = [job for unit in units for job in unit.jobs()]
     rest = [job for job in listed if not any(job is own for own in ours)]
     if left := [job for job in rest if jobs.makes_gpu_code(job)]:

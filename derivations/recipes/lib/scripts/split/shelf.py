@@ -14,8 +14,11 @@ from jobs import Job
 
 WORK = "/build/.split"
 
-_OUT = os.environ["out"]
+# Not from $out, which a project may set to something of its own.
+_OUT = os.environ["RSTORE_SPLIT_OUT"]
 _STORE = os.path.dirname(_OUT) + "/"
+_EMBEDS = re.compile(rb"incbin|\.include\b|#[ \t]*embed", re.IGNORECASE)
+_HAS_INCLUDE = re.compile(rb"__has_(?:include|embed)\w*[ \t]*\([^)]*\)")
 _DIRECTIVE = re.compile(rb"#[ \t]*(?:if|elif|include|define)(?:.*\\\r?\n)*.*")
 _QUOTED = re.compile(rb'["<]([\w./+-]+)\\?[">]')
 
@@ -51,8 +54,12 @@ def _names(job: Job, headers: list[str]) -> list[str]:
     No list of headers shows `__has_include`, `.incbin`, or a header that would hide another.
     """
     texts = [_read(path) for path in headers if _may_differ(path)]
-    if not any(b"incbin" in text for text in texts):
+    # A dependency's header may look for a file of the project's, or be the macro that embeds one.
+    others = [_read(path) for path in headers if not _may_differ(path)]
+    embeds = any(b"incbin" in text for text in others)
+    if not embeds and not any(map(_EMBEDS.search, texts)):
         texts = [b" ".join(_DIRECTIVE.findall(text)) for text in texts]
+    texts += [b" ".join(_HAS_INCLUDE.findall(text)) for text in others]
     texts.append(os.fsencode(" ".join(job)))
     names = {name.decode() for text in texts for name in _QUOTED.findall(text)}
     names |= {"/".join(path.split("/")[-n:]) for path in headers for n in (1, 2)}
