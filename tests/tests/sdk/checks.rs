@@ -115,6 +115,7 @@ const SPOILED: &[Spoil<'_>] = &[
         "touch /tmp/a.c; x86_64-conda-linux-gnu-gcc -shared /tmp/a.c -Wl,--enable-new-dtags,-rpath,/lib -o liba.so",
         "has DT_RUNPATH",
     ),
+    ("rocrand", "split", "echo k.hip differs > not-split", "k.hip differs"),
     ("rocm-smi", "commands", "program rocm-smi 'exit 7'", "status 7"),
     ("llvm-oracle", "host-code", ORACLES_SAMPLES, "the objects differ"),
     ("llvm-oracle", "gpu-code-for-gfx90a", ORACLES_SAMPLES, "the objects differ"),
