@@ -225,12 +225,7 @@ impl Targets {
     /// What each target has already been built into. Builds nothing.
     pub fn objects(&self, store: &Store) -> Result<Vec<ObjectId>> {
         let (graph, settings) = (&self.graph, &Settings::default());
-        let plan = Planner {
-            store,
-            graph,
-            settings,
-        }
-        .plan(&self.derivations())?;
+        let plan = Planner::new(store, graph, settings).plan(&self.derivations())?;
         let object_of = |target: &Target| {
             let typed = target.typed.clone();
             target.planned(&plan).ok_or(Error::NotBuilt { typed })

@@ -20,17 +20,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard, Once, mpsc};
 
-use rstore_core::{BuildKey, DerivationHash, ObjectId};
-use rstore_derivations::Kind;
+use rstore_core::{BuildKey, DerivationHash, ObjectId, Store, StoreName};
+use rstore_derivations::{Graph, Kind};
 
-use crate::Total;
 use crate::error::{Error, Result};
 use crate::job::Job;
-use crate::plan::advice;
-use crate::plan::{Question, Walk, Work};
-use crate::{Event, Planner, Settings};
-use rstore_core::{Store, StoreName};
-use rstore_derivations::Graph;
+
+use crate::plan::{Question, Walk, Work, advice};
+use crate::{Event, Planner, Settings, Total};
 use runner::Runner;
 
 #[derive(Debug, Default)]
@@ -75,11 +72,7 @@ impl<'a> Builder<'a> {
         settings: &'a Settings,
         listener: &'a (dyn Fn(Event<'_>) + Sync),
     ) -> Self {
-        let planner = Planner {
-            store,
-            graph,
-            settings,
-        };
+        let planner = Planner::new(store, graph, settings);
         Self {
             store,
             graph,

@@ -33,12 +33,7 @@ impl Rebuilds {
                 |(_, drv): &(_, &DerivationHash)| before.graph.admit(&[**drv]).is_ok();
             let (names, targets): (Vec<&String>, Vec<DerivationHash>) =
                 before.packages.iter().filter(can_be_built).unzip();
-            let plan = Planner {
-                store,
-                graph: &before.graph,
-                settings,
-            }
-            .plan(&targets)?;
+            let plan = Planner::new(store, &before.graph, settings).plan(&targets)?;
             let is_built = |drv| {
                 plan.steps[drv]
                     .output

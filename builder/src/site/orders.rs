@@ -136,11 +136,7 @@ impl Orders {
         }
         for order in &self.orders {
             let (graph, tops) = (&order.recipes.graph, order.derivations());
-            let planner = Planner {
-                store,
-                graph,
-                settings,
-            };
+            let planner = Planner::new(store, graph, settings);
             let plan = planner.plan(&tops)?;
             parts.extend(
                 tops.iter()
