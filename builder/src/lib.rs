@@ -26,6 +26,7 @@ pub mod slurm;
 mod targets;
 mod trace;
 pub mod trial;
+mod version;
 
 pub use cache::{CachePlace, caches_for_jobs, open_cache, usable_caches};
 pub use conda::solve::Solver;

@@ -54,7 +54,7 @@ pub use records::makers::{Maker, user_name};
 pub use records::marks::Mark;
 pub use records::{Provenance, Realisation, Records, Usage};
 pub use roots::{Borrower, Claim, Roots, Shell, SlurmJob};
-pub use secrets::address::{Address, without_credentials};
+pub use secrets::address::{Address, holds_credentials, without_credentials};
 pub use store::Store;
 pub use tree::manifest::Manifest;
 pub use tree::record::ObjectRecord;

@@ -118,7 +118,7 @@ impl Planner<'_> {
             .fold(0, |sum, it| sum.saturating_add(it.1))
     }
 
-    pub(super) fn disk(&self, drv: DerivationHash, action: Action) -> Disk {
+    pub(super) fn disk(&self, drv: DerivationHash, action: Action, download: u64) -> Disk {
         let (stays, passing) = match (&self.graph[drv].kind, action) {
             (_, Action::Check) => (0, 0),
             (Kind::Build(build), Action::Build) => {
@@ -132,7 +132,7 @@ impl Planner<'_> {
             _ => (self.packed_size(drv), 0),
         };
         Disk {
-            stays: stays.saturating_add(self.download_size(drv, action)),
+            stays: stays.saturating_add(download),
             passing,
         }
     }

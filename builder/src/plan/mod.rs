@@ -151,14 +151,15 @@ impl<'a> Planner<'a> {
                 (_, Status::ToCheck) => Action::Check,
                 (_, Status::ToFetch) => Action::Fetch,
             };
+            let download = self.download_size(*drv, action);
             Some(Task {
                 drv: *drv,
                 action,
                 estimate: (action == Action::Build)
                     .then(|| self.estimate(*drv))
                     .flatten(),
-                download: self.download_size(*drv, action),
-                disk: self.disk(*drv, action),
+                download,
+                disk: self.disk(*drv, action, download),
             })
         };
         plan.order.iter().filter_map(task).collect()

@@ -1,7 +1,7 @@
 //! Targets as members of a profile, and the options that it keeps until it is told otherwise.
 
 use rstore_core::modules::ProfileChange;
-use rstore_core::{Address, Generation, GivenOptions, Profile};
+use rstore_core::{Generation, GivenOptions, Profile, holds_credentials};
 use rstore_derivations::Options;
 
 use super::Request;
@@ -64,9 +64,7 @@ pub fn keep_options(
 
 /// Everyone may read a generation's record.
 fn recorded((name, value): (String, String)) -> (String, Option<String>) {
-    let is_secret = Address::from(&*value).has_credentials()
-        || rstore_core::without_credentials(&value) != value;
-    (name, (!is_secret).then_some(value))
+    (name, (!holds_credentials(&value)).then_some(value))
 }
 
 /// The first rstore recorded only the command, so the last install's flags are read from that.

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Inventory;
 use crate::error::Result;
+use crate::version::is_of;
 use crate::{TargetKind, Targets};
 
 /// Reads generations, and evaluates each copy of recipes once.
@@ -68,14 +69,10 @@ impl From<&str> for Sought {
 }
 
 impl Sought {
-    /// A version matches by whole parts: 6.4 is 6.4.1, and is not 6.40.
     pub(super) fn matches(&self, name: &str, version: Option<&str>) -> bool {
         let stem = name.strip_suffix(".patch").or(name.strip_suffix(".diff"));
         let mut names = [name].into_iter().chain(stem);
-        let is_of_version = |wanted: &String| {
-            let rest = version.and_then(|it| it.strip_prefix(wanted.as_str()));
-            rest.is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
-        };
+        let is_of_version = |wanted: &String| version.is_some_and(|it| is_of(it, wanted));
         names.any(|it| it.eq_ignore_ascii_case(&self.name))
             && self.version.iter().all(is_of_version)
     }

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use rstore_core::{
-    Address, DerivationHash, GivenOptions, Member, ObjectId, Recipe, Store, StoreName,
-    without_credentials,
+    DerivationHash, GivenOptions, Member, ObjectId, Recipe, Store, StoreName, holds_credentials,
 };
 use rstore_derivations::{Options, Origin, Recipes, evaluate};
 
@@ -100,8 +99,7 @@ impl Orders {
         }
         // Everyone may read a generation's record.
         let is_public = |value: &String| {
-            !Address::from(value.as_str()).has_credentials()
-                && without_credentials(value) == *value
+            !holds_credentials(value)
                 && orders
                     .iter()
                     .all(|it| it.recipes.without_secrets(value) == *value)

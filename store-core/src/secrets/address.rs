@@ -63,6 +63,11 @@ impl Serialize for Address {
     }
 }
 
+/// Whether a value is an address with a credential, or has one anywhere in it.
+pub fn holds_credentials(value: &str) -> bool {
+    Address::from(value).has_credentials() || without_credentials(value) != value
+}
+
 /// For text that rstore does not compose, such as a log or a parser's error. Its URLs lose their
 /// users, passwords and any query that names a credential, and a secret key loses its digits.
 pub fn without_credentials(text: &str) -> Cow<'_, str> {

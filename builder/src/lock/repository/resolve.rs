@@ -9,6 +9,7 @@ use rstore_derivations::{LockedPackage, RepositoryLock, RepositoryRequest, did_y
 
 use super::{Need, Package};
 use crate::error::AnyError;
+use crate::version::is_of;
 
 type Chosen<'a> = BTreeMap<&'a str, &'a Package>;
 
@@ -59,13 +60,8 @@ impl fmt::Display for Need {
     }
 }
 
-/// By whole numbers, and whatever the epoch: `1:10.2.0-3` is of 10.2.0, and `10.20` is not of 10.2.
-fn is_of(version: &str, release: &str) -> bool {
-    let rest = version
-        .rsplit(':')
-        .next()
-        .and_then(|it| it.strip_prefix(release));
-    rest.is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
+fn without_epoch(version: &str) -> &str {
+    version.rsplit(':').next().unwrap_or(version)
 }
 
 impl<'a> Resolver<'a> {
@@ -85,7 +81,7 @@ impl<'a> Resolver<'a> {
                 it.name != need.name,
                 !self.locked.contains(&*it.file),
                 it.repository,
-                !is_of(&it.version, self.version),
+                !is_of(without_epoch(&it.version), self.version),
                 &it.name,
             )
         };
