@@ -4,7 +4,7 @@ load("//bootstrap/v1/toolchain.star", "gcc")
 load("//lib/checks.star", "AS_ON_A_HOST", "code_objects")
 load("//lib/cmake.star", "clang", "compiler_options")
 load("//lib/shell.star", "quote")
-load("//lib/split.star", "SPLIT_CHECK", "host_phases", "link_phases", "splitting_sdk", "target_phases", "whole_phases")
+load("//lib/split.star", "SPLIT_CHECK", "follows_gfx", "host_phases", "interfaces", "link_phases", "splitting_sdk", "target_phases", "whole_phases")
 load("//lib/system_libraries.star", "system_libraries")
 load("//lib/toolchains.star", "gcc_compiler", "gcc_runtime", "library_folders", "toolchain", "with_theirs")
 load("//package.star", "package")
@@ -73,22 +73,26 @@ def _toolchain(packages, sdk, compiler_name, cmake, gfx, **rest):
 def _has_own_launcher(cmake, args):
     return any(["_COMPILER_LAUNCHER" in str(word) for word in list(cmake) + list(args)])
 
-def _parts(toolchain_for, gfx, unused, insist, arguments):
+def _parts(toolchain_for, gfx, unused, insist, times, arguments):
     """NAME-host, and NAME-TARGET for each of `gfx`. The finished library has all the checks."""
-    name, meta = arguments["name"], arguments["meta"]
+    name, meta, deps = arguments["name"], arguments["meta"], arguments["deps"]
+    steady = interfaces(deps)
+    moving = [dep for dep in steady if dep not in deps]
 
-    def part(suffix, seen, adapt):
+    def part(suffix, seen, time, adapt):
         return package(**(arguments | dict(
             name = f"{name}-{suffix}",
             toolchain = toolchain_for(seen, adapt = adapt),
+            deps = steady,
             files = [],
             commands = [],
             checks = {check: None for check in ["linkage", "no-build-tools", "imports"]},
+            time = time,
             meta = {key: meta[key] for key in ["version", "license"] if key in meta},
         )))
 
-    host = part("host", unused, host_phases(insist))
-    return host, [part(target.replace(":", "-"), [target], target_phases(insist, host, target)) for target in gfx]
+    host = part("host", unused, times[0], host_phases(moving, insist))
+    return host, [part(target.replace(":", "-"), [target], times[1], target_phases(moving, insist, host, target)) for target in gfx]
 
 def _consumer_check(rocm, deps, program):
     prefixes, program = quote(";".join(["$out"] + [str(prefix) for prefix in deps + [rocm]])), quote(program)
@@ -129,6 +133,7 @@ def rocm_component(
     split: whether each target's kernels are a derivation of their own. Left out, they are as far as the project
         allows. With True, a check fails unless it allows all. False builds it whole.
     cmake: a dict of CMake's options. With any, `build` is "cmake" unless it is given.
+    time: the CPU time of one step, or a pair: that of the host code, and that of one target's kernels.
     consumer: the `source` of a .c, .cpp or .hip program that uses it and exits with 0.
     """
     if type(packages) != "dict" or "build-sdk" not in packages:
@@ -140,16 +145,25 @@ def rocm_component(
     if "name" not in arguments:
         fail("`name` is required")
 
+    deps = with_theirs("deps", deps)
+    moving = [dep for dep in deps if follows_gfx(dep)]
+
+    # Host code alone is worth a part only where a new GPU would otherwise compile it again.
+    gains = kernels or (moving and compiler != "gcc" and split != False)
+
     # A launcher may answer in the compiler's place, so such a project gets the plain SDK.
-    is_plain = not kernels or _has_own_launcher(cmake, arguments.get("args", []))
+    is_plain = not gains or _has_own_launcher(cmake, arguments.get("args", []))
     if split and is_plain:
-        fail("`split = True` needs kernels, and no compiler launcher of the recipe's own")
-    llvm = packages["llvm"]
+        fail("`split = True` needs kernels, its own or a dependency's, and no compiler launcher of the recipe's own")
+    if type(time) != "string" and (type(time) != "tuple" or len(time) != 2):
+        fail('`time` takes one such as "15min", or a pair for the host code and one target: ("5min", "10min")')
+    llvm, times = packages["llvm"], (time, time) if type(time) == "string" else time
     sdk = packages["build-sdk"] if is_plain else splitting_sdk(packages["build-sdk"])
-    arguments |= dict(build = build or ("cmake" if cmake else None), deps = deps, memory = memory, time = time, meta = meta | release_of(llvm).meta)
+    meta = meta | release_of(llvm).meta | ({"kernels": "yes"} if kernels else {})
+    arguments |= dict(build = build or ("cmake" if cmake else None), deps = deps, memory = memory, time = times[1], meta = meta)
     standard = {
         "code-objects": code_objects(llvm, "$out" if kernels else "--none $out"),
-        "consumer": _consumer_check(packages["rocm"], with_theirs("deps", deps), consumer or f"{_CONSUMER}/empty.c"),
+        "consumer": _consumer_check(packages["rocm"], deps, consumer or f"{_CONSUMER}/empty.c"),
         "split": SPLIT_CHECK if split else None,
     }
 
@@ -159,17 +173,17 @@ def rocm_component(
     if is_plain:
         adapt = dict
     elif split == False:
-        adapt = whole_phases()
+        adapt = whole_phases(moving)
     else:
-        host, each = _parts(toolchain_for, llvm.gfx, (targets or _UNUSED_TARGETS)[:1], split, arguments)
-        adapt = link_phases(split, host, each)
+        host, each = _parts(toolchain_for, llvm.gfx if kernels else [], (targets or _UNUSED_TARGETS)[:1], split, times, arguments)
+        adapt = link_phases(moving, split, host, each)
         arguments["meta"] |= {"parts": " ".join([part.name for part in [host] + each])}
     return package(
         toolchain = toolchain_for(
-            llvm.gfx if kernels else _UNUSED_TARGETS,
+            llvm.gfx if kernels else (targets or _UNUSED_TARGETS)[:1],
             adapt = adapt,
             attributes = {"gfx": llvm.gfx, "variant": llvm.variant, "unsupported": _refusal(llvm.gfx, targets)},
         ),
         checks = standard | checks,
-        **(arguments | ({"time": "2min"} if split else {}))
+        **(arguments | ({"time": "1min"} if split else {}))
     )

@@ -18,7 +18,7 @@ OPTIONS = {
     "llvm": "source",
     # The prefix of the GCC whose headers and libraries the compilers use, if not the host's.
     "host_gcc": "",
-    # "on" gives rocBLAS tuned GEMM kernels. It is experimental, and has not been built yet.
+    # For tuned GEMM kernels: "debian" takes Debian's build of rocBLAS. "on" builds Tensile, and is untried.
     "tensile": "off",
     # NVIDIA compute capabilities to offload to, such as "7.5,8.0".
     "cuda_cc": "",
@@ -37,8 +37,10 @@ def _check_options(options, rocm):
         fail("AMD's fork of LLVM has no prebuilt form; use --set llvm=source")
     if options.llvm not in ["source", "prebuilt"]:
         fail("the option llvm takes source or prebuilt, not " + repr(options.llvm))
-    if options.tensile not in ["on", "off"]:
-        fail("the option tensile takes on or off, not " + repr(options.tensile))
+    if options.tensile not in ["off", "debian", "on"]:
+        fail("the option tensile takes off, debian or on, not " + repr(options.tensile))
+    if options.tensile == "debian" and RELEASES[rocm].needs_tensile:
+        fail(f"rocm={rocm} builds Tensile itself; leave out tensile=debian")
     check_host_gcc(options.host_gcc)
 
 def _check_changes(options, rocm, changes):
@@ -56,6 +58,8 @@ def _check_changes(options, rocm, changes):
                 fail(f"the {key} of openmpi is what `external` or `package` returned, not " + repr(change[key]))
         if type(change.get("patches", [])) != "list":
             fail(f"the patches of {name} are a list, such as [source(\"my-fix.patch\")]")
+    if "rocblas" in changes and options.tensile == "debian":
+        fail("Debian's build of rocblas cannot be changed; use --set tensile=off")
     if "llvm" in changes and options.llvm == "prebuilt":
         fail("the prebuilt LLVM cannot be changed; use --set llvm=source")
 
@@ -87,7 +91,7 @@ def stack(options, changes = {}):
         sm = [],
         variant = {"llvm": options.llvm} | ({} if rocm == DEFAULT else {"rocm": rocm}),
         host_gcc = options.host_gcc,
-        tensile = options.tensile == "on" or release.needs_tensile,
+        tensile = "on" if release.needs_tensile else options.tensile,
         aomp_components = components,
         raw_llvm = stage2 if options.llvm == "source" else prebuilt,
         llvm_libraries = cxx_runtime if options.llvm == "source" else prebuilt_libraries,

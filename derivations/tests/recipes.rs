@@ -74,7 +74,14 @@ fn every_package_carries_the_gfx_set_and_few_phases_see_it() {
             seeing.push(name.as_str());
         }
     }
-    let expected = ["flang", "rocblas", "rocm-llvm", "rocrand"];
+    let expected = [
+        "flang",
+        "rocblas",
+        "rocm-llvm",
+        "rocrand",
+        "rocsolver",
+        "rocsparse",
+    ];
     assert_eq!(seeing, expected);
 }
 

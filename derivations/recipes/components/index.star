@@ -13,11 +13,15 @@ load("flang-runtime/recipe.star", "flang_runtime")
 load("gdb/recipe.star", "gdb")
 load("gpu-libc/recipe.star", "gpu_libc")
 load("hip-runtime/recipe.star", "hip_runtime")
+load("hipblas/recipe.star", "hipblas")
 load("hipblas-common/recipe.star", "hipblas_common")
 load("hipcc/recipe.star", "hipcc")
 load("hipcub/recipe.star", "hipcub")
+load("hipfft/recipe.star", "hipfft")
 load("hipify/recipe.star", "hipify", "hipify_perl")
 load("hiprand/recipe.star", "hiprand")
+load("hipsolver/recipe.star", "hipsolver")
+load("hipsparse/recipe.star", "hipsparse")
 load("libfabric/recipe.star", "libfabric")
 load("llvm-dev/recipe.star", "llvm_dev", "llvm_dev_files")
 load("llvm-oracle/recipe.star", "llvm_oracle")
@@ -26,6 +30,7 @@ load("openmp/recipe.star", "openmp")
 load("openmpi/recipe.star", "openmpi")
 load("rocblas/recipe.star", "rocblas")
 load("rocdbgapi/recipe.star", "rocdbgapi")
+load("rocfft/recipe.star", "rocfft")
 load("rocm-cmake/recipe.star", "rocm_cmake")
 load("rocm-core/recipe.star", "rocm_core")
 load("rocm-libs/recipe.star", "rocm_libs")
@@ -34,6 +39,8 @@ load("rocminfo/recipe.star", "rocminfo")
 load("rocprim/recipe.star", "rocprim")
 load("rocr/recipe.star", "rocr")
 load("rocrand/recipe.star", "rocrand")
+load("rocsolver/recipe.star", "rocsolver")
+load("rocsparse/recipe.star", "rocsparse")
 load("rocthrust/recipe.star", "rocthrust")
 load("roctracer/recipe.star", "roctracer")
 
@@ -51,18 +58,24 @@ COMPILED = {
     "hipblas-common": hipblas_common,
     "hipcc": hipcc,
     "hipcub": hipcub,
+    "hipfft": hipfft,
     "hipify": hipify,
+    "hipsolver": hipsolver,
+    "hipsparse": hipsparse,
     "libfabric": libfabric,
     "opencl": opencl,
     "openmp": openmp,
     "openmpi": openmpi,
     "rocblas": rocblas,
     "rocdbgapi": rocdbgapi,
+    "rocfft": rocfft,
     "rocm-smi": rocm_smi,
     "rocminfo": rocminfo,
     "rocprim": rocprim,
     "rocr": rocr,
     "rocrand": rocrand,
+    "rocsolver": rocsolver,
+    "rocsparse": rocsparse,
     "rocthrust": rocthrust,
     "roctracer": roctracer,
 }
@@ -73,6 +86,7 @@ RECIPES = COMPILED | {
     "clang-launcher": clang_launcher,
     "flang": flang,
     "hip": hip,
+    "hipblas": hipblas,
     "hipify-perl": hipify_perl,
     "hiprand": hiprand,
     "llvm-dev": llvm_dev,

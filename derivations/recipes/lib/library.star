@@ -4,8 +4,31 @@ load("//component.star", "rocm_component")
 load("//lib/cmake.star", "changed")
 load("//lib/release.star", "version_of")
 
-def library(stack, packages, *, name, description, license = "MIT", build = "cmake", cmake = {}, prepare = "", meta = {}, **rest):
+_BATCHES = source("scripts/batches.cmake")
+
+# For a project that is compiled as HIP and has no kernels. One that had any would not link.
+HOST_ONLY = {"CMAKE_CXX_FLAGS_RELEASE": "-O3 -DNDEBUG --offload-host-only -Wno-unused-command-line-argument"}
+
+def in_batches(project, size, alone, apart = "cpp$", forget = []):
+    """For `library`'s `quicker`: compiles the target `project`, of the CMake project of that name, in batches.
+
+    alone: patterns of the files that stay as they are.
+    apart: a pattern. Files share a batch only if it matches the same text in their names.
+    forget: macros of headers that end with each file, as its own do.
+    """
+    return {
+        f"CMAKE_PROJECT_{project}_INCLUDE": _BATCHES,
+        "BATCH_TARGET": project,
+        "BATCH_SIZE": str(size),
+        "BATCH_ALONE": "|".join(alone),
+        "BATCH_APART": apart,
+        "BATCH_FORGET": ";".join(forget),
+    }
+
+def library(stack, packages, *, name, description, license = "MIT", build = "cmake", cmake = {}, quicker = {}, split = None, prepare = "", meta = {}, **rest):
+    """The CMake options `quicker`, and `split = True`, hold only for what has been tried: not for a site's change."""
     chosen = changed(stack, name, stack.release.sources[name], prepare)
+    is_tried = name not in stack.changes and stack.release.is_tried
     return rocm_component(
         packages,
         name = name,
@@ -13,7 +36,8 @@ def library(stack, packages, *, name, description, license = "MIT", build = "cma
         patches = chosen.patches,
         prepare = chosen.edits,
         build = build,
-        cmake = cmake | chosen.cmake,
+        cmake = cmake | (quicker if is_tried else {}) | chosen.cmake,
+        split = None if split and not is_tried else split,
         meta = {"version": version_of(stack.release, name), "license": license, "description": description} | meta,
         **rest
     )

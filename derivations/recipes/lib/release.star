@@ -74,6 +74,7 @@ def release(
         libraries = libraries,
         notices = {"caveat": caveat},
         meta = {"stack": name} | ({"warning": warning} if warning else {}),
+        is_tried = warning == None,
         has_prebuilt_llvm = has_prebuilt_llvm,
         needs_tensile = needs_tensile,
         comgr_reads_variables = comgr_reads_variables,

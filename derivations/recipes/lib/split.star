@@ -6,7 +6,7 @@ whole build for the gfx set, which takes an object from a part only for the same
 
 load("//bootstrap/v1/toolchain.star", "ENV", "LINKS", "SHELL", "tools")
 load("//lib/compilers.star", "OWN_COPIES")
-load("//lib/shell.star", "merge")
+load("//lib/shell.star", "merge", "words")
 
 _SCRIPTS = source("scripts/split")
 _WORK = "/build/.split"
@@ -26,19 +26,37 @@ mv $clang clang-launcher
 cat > $clang <<END
 #!/bin/bash
 [ -n "\\$RSTORE_SPLIT" ] || exec -a "\\$0" $PWD/clang-launcher "\\$@"
-exec {tools}/bin/python3 -E -S -X pycache_prefix=/tmp/split-python {_SCRIPTS}/compiler.py $PWD/clang-launcher "\\$0" "\\$@"
+exec {tools}/bin/python3 -E -S -X pycache_prefix=/tmp/split-python \\$RSTORE_SPLIT_COMPILER $PWD/clang-launcher "\\$0" "\\$@"
 END
 chmod +x $clang
 """,
         },
     )
 
+def follows_gfx(dep):
+    return any(["kernels" in one.meta for one in [dep] + dep.deps])
+
+def interfaces(deps):
+    """`deps`, which holds their own `deps` too, with a stand-in for each that differs by gfx set."""
+    made = {}
+    for dep in sorted([dep for dep in deps if follows_gfx(dep)], key = lambda dep: len(dep.deps)):
+        below = [path for one in dep.deps if str(one) in made for path in [one, made[str(one)]]]
+        script = "python3 %s/interface.py %s" % (_SCRIPTS, words([dep] + below))
+        made[str(dep)] = derivation(name = dep.name + "-interface", shell = SHELL, links = LINKS, env = ENV, phases = {"install": script})
+    return [made.get(str(dep), dep) for dep in deps]
+
 def _in_step(phases, setting):
     """What a project compiles as it configures is only a probe, and often has a random name."""
     return {name: script if name.endswith(("unpack", "configure")) else setting + script for name, script in phases.items()}
 
+def _setting(moving):
+    """`moving` are the dependencies that have one path in the parts, and another in the last step."""
+    return "export RSTORE_SPLIT_COMPILER=%s/compiler.py RSTORE_SPLIT_OUT=$out RSTORE_SPLIT_DEPS='%s'\n" % (_SCRIPTS, " ".join([str(dep) for dep in moving]))
+
 def _split_as(step):
-    return f"export CCACHE_DISABLE=1 RSTORE_SPLIT_OUT=$out RSTORE_SPLIT='{step}'\n"
+    return f"export CCACHE_DISABLE=1 RSTORE_SPLIT='{step}'\n"
+
+_WHOLE = "export RSTORE_SPLIT=whole\n"
 
 def _until_finish(phases):
     return {name: script for name, script in phases.items() if not name.endswith("finish")}
@@ -60,21 +78,21 @@ trap 'give_up $?' EXIT
 trap 'exit 143' HUP INT TERM
 """
 
-def _part(phases, step, first):
-    steps = _in_step(_until_finish(phases), _split_as(step))
+def _part(phases, moving, step, first):
+    steps = _in_step(_until_finish(phases), _setting(moving) + _split_as(step))
     return {name: first + script for name, script in steps.items()} | {"part": f"python3 {_SCRIPTS}/conclude.py part"}
 
-def host_phases(insist):
+def host_phases(moving, insist):
     """This and the next three return what `toolchain` takes as `adapt`."""
-    return lambda phases: _part(phases, "host", "" if insist else _MAY_GIVE_UP)
+    return lambda phases: _part(phases, moving, "host", "" if insist else _MAY_GIVE_UP)
 
-def target_phases(insist, host, target):
+def target_phases(moving, insist, host, target):
     first = "" if insist else f"if [ -e {host}/whole ]; then exit 0; fi" + _MAY_GIVE_UP
-    return lambda phases: _part(phases, "target %s %s" % (target.split(":")[0], host), first)
+    return lambda phases: _part(phases, moving, "target %s %s" % (target.split(":")[0], host), first)
 
-def link_phases(insist, host, targets):
+def link_phases(moving, insist, host, targets):
     step = _split_as(" ".join(["link"] + [str(part) for part in [host] + targets]))
-    setting = f"if [ -e {host}/whole ]; then\nexport RSTORE_SPLIT_OUT=$out RSTORE_SPLIT=whole\nelse\n{step}fi\n"
+    setting = _setting(moving) + f"if [ -e {host}/whole ]; then\n{_WHOLE}else\n{step}fi\n"
     compare = "python3 %s/conclude.py %s %s" % (_SCRIPTS, "insist" if insist else "warn", host)
 
     # The other phases keep their order, and those of `finish` come last.
@@ -84,8 +102,8 @@ def link_phases(insist, host, targets):
         if name.endswith("finish")
     }
 
-def whole_phases():
-    return lambda phases: _in_step(phases, "export RSTORE_SPLIT_OUT=$out RSTORE_SPLIT=whole\n")
+def whole_phases(moving):
+    return lambda phases: _in_step(phases, _setting(moving) + _WHOLE)
 
 SPLIT_CHECK = """
 if [ -e $out/not-split ]; then

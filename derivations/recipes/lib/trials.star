@@ -3,6 +3,8 @@
 load("//lib/shell.star", "words")
 
 _WITH_A_GPU = '[ -n "$RSTORE_GPUS" ] || exit 77'
+_ON_GPU = source("//lib/checks/on_gpu.hpp")
+_PRETEND_GPU = source("//lib/checks/pretend_gpu.cpp")
 
 def _trial(name, programs, lines):
     """In `lines`, `$programs` is the folder of the files, and `$gfx` is the targets."""
@@ -62,10 +64,38 @@ def hip_trials():
         _trial("hip-cmake", ["//lib/checks/hip_project", "//lib/checks/hip_host.cpp"], cmake + _says("./sine", "the GPU says"))
     )
 
-def rocblas_trial():
-    compile = 'amdclang -D__HIP_PLATFORM_AMD__ "$programs/gemm.c" -lrocblas -lamdhip64 -o program'
-    return _trial("rocblas", ["//components/rocblas/checks/gemm.c"], [compile, _WITH_A_GPU, "./program"])
+# A trial's program, and the packages whose libraries it calls.
+_OF_LIBRARIES = {
+    "rocblas": ("//components/rocblas/checks/gemm.cpp", ["rocblas"]),
+    "hipblas": ("//components/hipblas/checks/multiply.cpp", ["hipblas"]),
+    "hiprand": ("//components/hiprand/checks/draw.cpp", ["hiprand"]),
+    "fft": ("//components/rocfft/checks/transform.cpp", ["rocfft", "hipfft"]),
+    "sparse": ("//components/rocsparse/checks/sparse.cpp", ["rocsparse", "hipsparse"]),
+    "solver": ("//components/rocsolver/checks/solve.cpp", ["rocblas", "rocsolver", "hipsolver"]),
+}
 
-def hiprand_trial():
-    compile = 'amdclang++ -D__HIP_PLATFORM_AMD__ "$programs/draw.cpp" -lhiprand -lamdhip64 -o program'
-    return _trial("hiprand", ["//components/hiprand/draw.cpp"], [compile, _WITH_A_GPU, "./program"])
+def _library_trial(name, program, libraries):
+    file, links = program.split("/")[-1], " ".join(["-l" + library for library in libraries])
+    compile = f'amdclang++ -D__HIP_PLATFORM_AMD__ "$programs/{file}" {links} -lamdhip64 -o program'
+    return _trial(name, [program], [compile, _WITH_A_GPU, "./program"])
+
+def library_trials(members):
+    """Each compares a result with the host's."""
+    held = {name: trial for name, trial in _OF_LIBRARIES.items() if all([library in members for library in trial[1]])}
+    return "".join([_library_trial(name, *trial) for name, trial in held.items()]) + f"cp {_ON_GPU} programs/on_gpu.hpp\n"
+
+def launches(trial, kernel, gfx):
+    """Checks that, on each target, a library's trial gets as far as launching a kernel whose name begins so."""
+    program, libraries = _OF_LIBRARIES[trial]
+    program, links = source(program), " ".join(["-l" + library for library in libraries])
+    script = f"""
+cp {_ON_GPU} on_gpu.hpp
+c++ -D__HIP_PLATFORM_AMD__ -shared -fPIC {_PRETEND_GPU} -o gpu.so
+c++ -D__HIP_PLATFORM_AMD__ -I. -I$out/include {program} -L$out/lib -Wl,-rpath,$out/lib {links} -lamdhip64 -o program
+# Nothing runs, so the result is wrong.
+PRETEND_GPU=$gfx LD_PRELOAD=./gpu.so ./program > said || true
+cat said
+grep -q '^launched {kernel}' said
+grep -q "elements differ from the host's" said
+"""
+    return {"launches-for-" + target: (script, [target]) for target in gfx}

@@ -99,6 +99,7 @@ impl Evaluation {
             name: derivation.name.to_string(),
             gfx: build.map(|b| b.gfx.targets()).unwrap_or_default(),
             variant: build.map(|b| b.variant.clone()).unwrap_or_default(),
+            meta: derivation.meta.clone(),
             deps: Default::default(),
             on_host: None,
             hash: graph.insert(derivation),

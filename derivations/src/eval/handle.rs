@@ -28,6 +28,7 @@ pub(crate) struct Handle {
     pub name: String,
     pub gfx: Vec<String>,
     pub variant: BTreeMap<String, String>,
+    pub meta: BTreeMap<String, String>,
     /// Only remembered, for helpers that make dependencies transitive.
     #[allocative(skip)]
     pub deps: Arc<[Handle]>,
@@ -53,6 +54,7 @@ impl<'v> StarlarkValue<'v> for Handle {
             "name" => Some(heap.alloc(self.name.as_str())),
             "gfx" => Some(heap.alloc(self.gfx.clone())),
             "variant" => Some(heap.alloc(AllocDict(self.variant.clone()))),
+            "meta" => Some(heap.alloc(AllocDict(self.meta.clone()))),
             "deps" => Some(heap.alloc(self.deps.to_vec())),
             "external" => Some(heap.alloc(self.on_host.is_some())),
             "library_folders" => {

@@ -13,6 +13,7 @@ mod environment;
 mod external;
 mod libraries;
 mod like_opt_rocm;
+mod math;
 mod mpi;
 mod package;
 mod reproducible;

@@ -9,15 +9,18 @@ const RECIPE: &str = r#"
 load("@rocm//component.star", "rocm_component")
 load("@rocm//stack.star", "OPTIONS", "stack")
 
-defaults = dict(OPTIONS, name = "tiny", split = "", flags = "", then = "true")
+defaults = dict(OPTIONS, name = "tiny", split = "", flags = "", then = "true", header = "plain")
 
 def packages(options):
     p = stack(options)
     def tiny(folder, **rest):
         split = {"": None, "insist": True, "never": False}[options.split]
         return rocm_component(p, name = options.name, source = source(folder), split = split, checks = {"consumer": None}, **rest)
+    below = rocm_component(p, name = "below", source = source("below"), cmake = {"HEADER": options.header}, checks = {"consumer": None})
     return {
         "cmake": tiny("cmake", build = "cmake"),
+        "above": tiny("above", build = "cmake", deps = [below]),
+        "wrapper": tiny("wrapper", build = "cmake", deps = [below], kernels = False),
         "make": tiny("make", build = "make", env = {"FLAGS": options.flags}, phases = {"after_install": options.then}),
     }
 "#;
@@ -42,6 +45,42 @@ const FILES: &[(&str, &str)] = &[
     ),
     ("cmake/plain.cpp", "int plain() { return 7; }"),
     (
+        "below/CMakeLists.txt",
+        r##"cmake_minimum_required(VERSION 3.21)
+         project(below CXX)
+         find_package(hip REQUIRED)
+         add_library(below below.cpp)
+         target_link_libraries(below PRIVATE hip::device)
+         set(plain 5)
+         list(LENGTH GPU_TARGETS counts)
+         file(WRITE below.h "#define N ${${HEADER}}\nvoid below();\nstatic const char *where = __FILE__;\n")
+         install(TARGETS below)
+         install(FILES below.h TYPE INCLUDE)"##,
+    ),
+    (
+        "below/below.cpp",
+        "#include <hip/hip_runtime.h>\n__global__ void nothing() {}\nvoid below() { nothing<<<1, 1>>>(); }",
+    ),
+    (
+        "above/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.21)\nproject(tiny CXX)\nfind_package(hip REQUIRED)\nadd_library(tiny above.cpp)
+         target_link_libraries(tiny PRIVATE below hip::device -Wl,--no-undefined)\ninstall(TARGETS tiny)",
+    ),
+    (
+        "above/above.cpp",
+        "#include <hip/hip_runtime.h>\n#include <below.h>\n__global__ void kernel(char *to) { *to = __FILE__[0] + N; }
+         const char *above() { below(); kernel<<<1, 1>>>(nullptr); return where; }",
+    ),
+    (
+        "wrapper/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.21)\nproject(tiny CXX)\nadd_library(tiny wrapper.cpp)
+         target_link_libraries(tiny PRIVATE below)\ninstall(TARGETS tiny)",
+    ),
+    (
+        "wrapper/wrapper.cpp",
+        "#include <below.h>\nvoid wrapper() { below(); }",
+    ),
+    (
         "make/k.hip",
         "#if __has_include(\"gfx1100.h\")\n#define SEEN 1\n#else\n#define SEEN 0\n#endif
          __attribute__((device)) int k = SEEN;\nint seen() { return SEEN; }",
@@ -60,7 +99,7 @@ fn with_projects() -> Sdk {
     for (file, text) in FILES {
         sdk.site.write(file, text);
     }
-    for file in ["cmake/run", "make/run"] {
+    for file in ["cmake/run", "make/run", "above/run", "wrapper/run"] {
         sdk.site.write(file, &sdk.profile);
     }
     sdk
@@ -120,6 +159,32 @@ fn a_target_is_compiled_once_and_gives_the_bytes_of_a_whole_build() {
     assert_eq!(steps(&mixed, "built"), ["tiny"]);
     let fetched = ["tiny-gfx1030", "tiny-gfx1100", "tiny-host"];
     assert_eq!(steps(&mixed, "fetched"), fetched);
+}
+
+#[test]
+fn a_new_target_does_not_compile_a_library_again_for_its_dependencys_sake() {
+    let sdk = with_projects();
+    let with = |target: &str, gfx: &str| {
+        sdk.sh(&format!(
+            "rstore build .#{target} --json --set split=insist ${{options/gfx90a,gfx1100/{gfx}}}"
+        ))
+    };
+    let built = |target, gfx| steps(&with(target, gfx).json(), "built");
+    assert_eq!(built("wrapper", "gfx90a"), ["tiny", "tiny-host"]);
+    assert_eq!(built("wrapper", "gfx90a,gfx1100"), ["tiny"]);
+    with("above", "gfx90a").ok();
+    assert_eq!(built("above", "gfx90a,gfx1100"), ["tiny", "tiny-gfx1100"]);
+    sdk.sh("ldd result/lib/libtiny.so; grep -rlF -- -interface result/ || true")
+        .ok()
+        .says("-below/lib/libbelow.so")
+        .never_says("-interface")
+        .never_says("result/");
+    same_as_whole(&sdk, "above --set split=insist");
+
+    // A header that follows the gfx set is no longer the same interface.
+    with("above --set header=counts", "gfx90a").ok();
+    let again = built("above --set header=counts", "gfx90a,gfx1100");
+    assert_eq!(again, ["tiny", "tiny-gfx1100", "tiny-gfx90a", "tiny-host"]);
 }
 
 #[test]

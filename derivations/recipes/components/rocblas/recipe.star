@@ -1,7 +1,8 @@
 """rocBLAS, with its own GEMM kernels or with Tensile's."""
 
-load("//lib/library.star", "library")
+load("//lib/library.star", "in_batches", "library")
 load("//lib/shell.star", "unpack")
+load("tuned.star", "TUNED_TARGETS", "tuned_rocblas")
 
 _TARGETS = [
     "gfx900", "gfx906:xnack-", "gfx908:xnack-", "gfx90a", "gfx942", "gfx1010", "gfx1012", "gfx1030",
@@ -14,13 +15,19 @@ _TENSILE_TOOLS = conda(
     specs = ["joblib", "msgpack-cxx", "msgpack-python", "python=3.12", "pyyaml", "rich"],
 )
 
-# Three of its files in four hold no kernel.
-_HOST_FIRST = {"CMAKE_CXX_COMPILER_LAUNCHER": "python3;%s" % source("host_first.py")}
+# Three of its files in four hold no kernel. A routine's three forms use the same private names.
+_BATCHES = in_batches(
+    "rocblas",
+    size = 16,
+    alone = ["kernels", "rocblas_ostream", "_rot_.*ex"],
+    apart = "(_strided)?_batched",
+    forget = ["IMPL"],
+)
 
-_SOURCE_GEMM = struct(cmake = _HOST_FIRST | {"BUILD_WITH_TENSILE": "OFF"}, env = {}, time = "45min")
+_SOURCE_GEMM = struct(cmake = {"BUILD_WITH_TENSILE": "OFF"}, env = {}, split = True, time = ("5min", "12min"))
 
 _TENSILE = struct(
-    cmake = _HOST_FIRST | {
+    cmake = {
         "BUILD_WITH_TENSILE": "ON",
         "BUILD_WITH_HIPBLASLT": "OFF",
         "BUILD_WITH_PIP": "OFF",
@@ -29,26 +36,35 @@ _TENSILE = struct(
         "msgpack-cxx_ROOT": f"{_TENSILE_TOOLS}",
     },
     env = {"PYTHONPATH": f"{_TENSILE_TOOLS}/lib/python3.12/site-packages"},
+    # Each step would generate Tensile's kernels again.
+    split = False,
     time = "12h",
 )
 
-def gemm_note(tensile):
-    if tensile:
+def gemm_note(stack):
+    if stack.tensile == "on":
         return {"note": "tensile=on is experimental, and had not been built when this rstore was released"}
-    return {"note": "rocBLAS is built without Tensile, so its GEMM kernels are untuned"}
+    if stack.tensile == "debian":
+        return {}
+    can_tune = all([target.split(":")[0] in TUNED_TARGETS for target in stack.gfx])
+    return {"note": "rocBLAS is built without Tensile, so its GEMM kernels are untuned" + ("; --set tensile=debian takes tuned ones" if can_tune else "")}
 
 def rocblas(stack, packages):
-    release, tensile, roctracer = stack.release, stack.tensile, packages["roctracer"]
+    if stack.tensile == "debian":
+        return tuned_rocblas(stack, packages)
+    release, tensile, roctracer = stack.release, stack.tensile == "on", packages["roctracer"]
     gemm = _TENSILE if tensile else _SOURCE_GEMM
     return library(
         stack,
         packages,
         name = "rocblas",
         description = "BLAS, with Tensile (experimental, not yet built)" if tensile else "BLAS, with untuned GEMM",
-        meta = gemm_note(tensile) | {"spack": "rocblas@" + release.rocm},
+        meta = gemm_note(stack) | {"spack": "rocblas@" + release.rocm},
         deps = [roctracer],
         prepare = unpack(release.sources["tensile"], "tensile") if tensile else "",
         cmake = gemm.cmake,
+        quicker = {} if tensile else _BATCHES,
+        split = gemm.split,
         # It expects roctracer's headers in the same folder as HIP's.
         env = gemm.env | {"CPATH": f"{roctracer}/include"},
         time = gemm.time,

@@ -2,7 +2,7 @@
 
 load("//components/rocblas/recipe.star", "gemm_note")
 load("//lib/prefixes.star", "sdk")
-load("//lib/trials.star", "rocblas_trial")
+load("//lib/trials.star", "library_trials")
 
 def rocm_libs(stack, packages):
     return sdk(
@@ -11,6 +11,6 @@ def rocm_libs(stack, packages):
         name = "rocm-libs",
         description = "The SDK with all the libraries",
         members = stack.release.sdk + stack.release.libraries,
-        meta = gemm_note(stack.tensile),
-        trials = rocblas_trial(),
+        meta = gemm_note(stack),
+        trials = library_trials(stack.release.libraries),
     )

@@ -8,8 +8,8 @@ def rocrand(stack, packages):
         packages,
         name = "rocrand",
         description = "Random number generators",
-        # A site's change may be one that cannot be split.
-        split = None if "rocrand" in stack.changes else True,
+        split = True,
+        time = ("150s", "1min"),
         files = ["lib/librocrand.so", "include/rocrand/rocrand_kernel.h"],
         consumer = source("consumer.cpp"),
     )

@@ -75,12 +75,33 @@ _SOURCES = {
         sha1 = "f0f6948669a8c0b2b502669ebf04ead07b489f1d",
         size = 7101,
     ),
+    "hipblas-deb": debian(
+        "hipblas",
+        "libhipblas2_6.4.4-1_amd64.deb",
+        sha256 = "eacf73ea0ab529df209fe4cdca19675fd5513a656f50d6d9cdcb5438a0d5894c",
+        sha1 = "bb80f2556e2ff331de45546b52536e9dbc1b10e0",
+        size = 161008,
+    ),
+    "hipblas-dev-deb": debian(
+        "hipblas",
+        "libhipblas-dev_6.4.4-1_amd64.deb",
+        sha256 = "1d5cb2208dc7f4f42d88cb056af7d5158261c65ce79228a960a723023e31658c",
+        sha1 = "c8e9733324be1a28be9c929b5f36cf5e0b21e7fa",
+        size = 86500,
+    ),
     "hipcub": debian(
         "hipcub",
         "hipcub_6.4.3.orig.tar.gz",
         sha256 = "1246f2d23665e4c4ec58a923d96b35cbfa4079adeda8bac47ba8fad3f85437bf",
         sha1 = "60bc504ee4c755d924381f5785a049aa1d5b58ce",
         size = 419173,
+    ),
+    "hipfft": debian(
+        "hipfft",
+        "hipfft_6.4.3.orig.tar.gz",
+        sha256 = "3850864e40005c2a9ea7aa17680235137837b3eea544a32895639a7be160e631",
+        sha1 = "8397b64ee88313ab8932e3c1124b1a1cb0c23db7",
+        size = 300245,
     ),
     "hipify": debian(
         "hipify",
@@ -102,6 +123,20 @@ _SOURCES = {
         sha256 = "17fe5f043cfecb5a8ee4f0509e3b2b0d2c8a90a34c5d2ba0dc6791d782ce745c",
         sha1 = "c3adbeffcf0ef9a8bd13725f306e5c53b8c83374",
         size = 25032,
+    ),
+    "hipsolver": debian(
+        "hipsolver",
+        "hipsolver_6.4.1.orig.tar.gz",
+        sha256 = "86ac30d5cf741a254485ed54c7f51e4c9bc9803cda31dab8e86f11b39742b28e",
+        sha1 = "112800552136e9346cc6fb294d231267ef6c658a",
+        size = 2577495,
+    ),
+    "hipsparse": debian(
+        "hipsparse",
+        "hipsparse_6.4.3.orig.tar.gz",
+        sha256 = "0ac06136778a25e7d38c69d831d169b85ad370d0ae1cd45deb5f63a43797244e",
+        sha1 = "92797d6bec1b88226d95ece6cf5e963b685c6869",
+        size = 560457,
     ),
     "libfabric": debian(
         "libfabric",
@@ -125,12 +160,33 @@ _SOURCES = {
         size = 58793110,
         also = [amd("rocBLAS", "6.4.4")],
     ),
+    "rocblas-deb": debian(
+        "rocblas",
+        "librocblas4_6.4.4-4_amd64.deb",
+        sha256 = "05613a07d3fba2feaa8b81a86a22bc142dd4fb6630c44c416883a33bf22a1cdb",
+        sha1 = "597d82e5ddaf188846d820924b5061bab0e1c040",
+        size = 280155896,
+    ),
+    "rocblas-dev-deb": debian(
+        "rocblas",
+        "librocblas-dev_6.4.4-4_amd64.deb",
+        sha256 = "b86fdbe87a20759346214cbe961895bd25dea58e2303739de65b71c34eb5b05b",
+        sha1 = "ac5183d567779142cbb5049dfddf21abd813e6d1",
+        size = 95136,
+    ),
     "rocdbgapi": debian(
         "rocdbgapi",
         "rocdbgapi_6.4.3.orig.tar.gz",
         sha256 = "3f0df9d1f350cd6d88ddd41c2e574e4f385c109fcc1524b1de3bd69fce05f5b6",
         sha1 = "2a7e2e39e8504007e3daac6d4b91f767b5632cc2",
         size = 277175,
+    ),
+    "rocfft": debian(
+        "rocfft",
+        "rocfft_6.4.3.orig.tar.gz",
+        sha256 = "9ccd198ab1ec1b729992d00fbe5f9e3955ed77690974d8bd1b713539b6c21c7e",
+        sha1 = "efe5241a0887da8d887eac0083f01d00c9aac101",
+        size = 1429076,
     ),
     "rocm-smi": debian(
         "rocm-smi-lib",
@@ -161,6 +217,20 @@ _SOURCES = {
         sha1 = "cbe4e0ec3a9b210fe58de8c32807f6e81f0c270e",
         size = 44916345,
     ),
+    "rocsolver": debian(
+        "rocsolver",
+        "rocsolver_6.4.3.orig.tar.gz",
+        sha256 = "6c2c6019eaf49abb30fc54f09b3d755ebcfbbd30d9b71052aa13bb0cbc26d2bb",
+        sha1 = "3a0c3aad60bb074b48996f51e7bd11c3c9a4cbbc",
+        size = 3151118,
+    ),
+    "rocsparse": debian(
+        "rocsparse",
+        "rocsparse_6.4.3.orig.tar.gz",
+        sha256 = "fca59e70da33a046be36ea2fe83ba18ea8f0a5c9efd255e0427802ba3a134d0a",
+        sha1 = "182e135ad503cd27009c0a881c4ed7dffcbc0cdf",
+        size = 1539584,
+    ),
     "rocthrust": debian(
         "rocthrust",
         "rocthrust_6.4.4.orig.tar.gz",
@@ -176,6 +246,13 @@ _SOURCES = {
         size = 398019,
         also = [amd("roctracer", "6.4.1")],
     ),
+    "sqlite": debian(
+        "sqlite3",
+        "sqlite3_3.46.1.orig.tar.xz",
+        sha256 = "d0cdd2ece271b29e7ce18095745d892517ee26d0f270065b3a25c2e9eb11639c",
+        sha1 = "0a1dee600409dded148a8595d8f8b7b7c6a3c2a9",
+        size = 8456776,
+    ),
 }
 
 # They tune how fast it compiles, or how fast the result runs. One that ends in `=` takes any value.
@@ -190,7 +267,10 @@ _ONLY_IN_AMDS_FORK = [
     for tuning in ["big-jump-loop", "fast", "fast-reduction", "ignore-env-vars", "no-loop", "xteam-reduction"]
 ]
 
-_LIBRARIES = ["hipblas-common", "rocprim", "hipcub", "rocthrust", "rocrand", "hiprand", "roctracer", "rocm-smi", "rocdbgapi", "rocblas"]
+_LIBRARIES = [
+    "hipblas-common", "rocprim", "hipcub", "rocthrust", "rocrand", "hiprand", "roctracer", "rocm-smi", "rocdbgapi",
+    "rocblas", "rocsparse", "hipsparse", "rocsolver", "hipsolver", "hipblas", "rocfft", "hipfft",
+]
 
 _TOOLS = ["amdsmi", "gdb", "hipify", "llvm-dev", "opencl"]
 
@@ -203,7 +283,7 @@ RELEASE = release(
         "comgr": "7.0.2", "device-libs": "7.0.2", "hipblas-common": "7.1.0", "hipcc": "7.0.2", "rocblas": "6.4.4",
         "rocm-cmake": "6.3.2", "rocm-smi": "6.4.1", "rocthrust": "6.4.4", "roctracer": "6.4.1",
         "amdsmi": "6.1.2", "gdb": "16.3", "hipify": "7.0.2", "rocminfo": "6.1.2",
-        "libfabric": "2.1.0", "openmpi": "5.0.7",
+        "hipblas": "6.4.4", "hipsolver": "6.4.1", "libfabric": "2.1.0", "openmpi": "5.0.7",
     },
     sources = _SOURCES,
     patches = {
@@ -214,9 +294,12 @@ RELEASE = release(
         "hip-runtime": ["no-perl.patch", "no-hipcc.patch", "opengl-headers-only.patch", "link-with-lld.patch", "hiprtc-finds-its-headers.patch"],
         "hipcc": ["openmp-keeps-its-targets.patch"],
         "hipify": ["llvm-21.patch"],
+        "hipsparse": ["no-fortran.patch"],
         "opencl": ["../../hip-runtime/patches/opengl-headers-only.patch", "loader-knows-its-runtime.patch"],
         "openmp": ["headers-in-the-build-folder.patch", "printf-needs-the-c-library.patch"],
+        "rocblas": ["no-verbose-file.patch"],
         "rocdbgapi": ["newer-gcc.patch"],
+        "rocfft": ["tuned-for-every-gpu.patch"],
         "rocm-smi": ["oam-include-folder.patch"],
         "rocr": ["retired-targets.patch"],
         "rocrand": ["no-tools.patch"],

@@ -7,9 +7,12 @@ RSTORE_SPLIT is the step, and the parts that it draws on:
     host                    keeps each file's host code
     target PROCESSOR HOST   keeps the kernels of each file that has any
     link HOST TARGET...     joins the two, and compiles whatever the parts lack
-    whole                   leaves all to clang, with the symbols that a split would give
+    whole                   compiles all, with the symbols that a split would give
+
+RSTORE_SPLIT_DEPS is the dependencies whose paths differ from step to step.
 """
 
+import contextlib
 import os
 import re
 import signal
@@ -27,6 +30,11 @@ CLANG, *COMMAND = sys.argv[1:]
 TOOLS = os.path.dirname(CLANG)
 STEP, *PARTS = os.environ.pop("RSTORE_SPLIT").split()
 PROCESSOR = PARTS.pop(0) if STEP == "target" else ""
+# Clang reads their headers through these links, so that every step runs the same jobs.
+DEPS = {
+    path: f"{WORK}/deps/{number}"
+    for number, path in enumerate(os.environ["RSTORE_SPLIT_DEPS"].split())
+}
 # With --compiler-cache. Ccache itself would answer before this program could keep anything.
 LASTING = [os.environ["CCACHE_DIR"] + "/split"] if "CCACHE_DIR" in os.environ else []
 
@@ -142,7 +150,8 @@ def ask_driver(scratch: str) -> list[Job]:
     )
     said = os.fsdecode(asked.stderr)
     is_refused = asked.returncode or re.search(r"^\S+: error: ", said, re.MULTILINE)
-    return [] if is_refused else jobs.read(said)
+    listed = [] if is_refused else jobs.read(said)
+    return [jobs.with_headers_moved(job, DEPS) for job in listed]
 
 
 def cannot_split(job: Job) -> None:
@@ -163,7 +172,7 @@ def carry_out(scratch: str) -> list[str] | None:
         cannot_split(left[0])
         return []
     ids = [jobs.give_lasting_id(unit, scratch) for unit in units if unit.bundle]
-    if not units or (STEP == "whole" and len(ids) < 2):
+    if not units or (STEP == "whole" and len(ids) < 2 and not DEPS):
         return ids
     for made in [jobs.output(job) for job in listed if scratch in jobs.output(job)]:
         os.makedirs(os.path.dirname(made), exist_ok=True)
@@ -181,7 +190,10 @@ def become_clang(options: list[str]) -> NoReturn:
     os.execv(CLANG, [COMMAND[0], *options, *COMMAND[1:]])
 
 
-os.makedirs(WORK, exist_ok=True)
+os.makedirs(f"{WORK}/deps", exist_ok=True)
+for dep, link in DEPS.items():
+    with contextlib.suppress(FileExistsError):
+        os.symlink(dep, link)
 with tempfile.TemporaryDirectory(dir="/tmp") as folder:
     more = carry_out(folder)
 if more is not None:

@@ -23,6 +23,9 @@ _SIDE_FILES = (
 )
 _LISTS_HEADERS = {"-MP", "-module-file-deps", "-sys-header-deps"}
 _NAMES_FILES = {"-MT", "-dependency-file", "-fcuda-include-gpubinary", "-o"}
+_NAMES_HEADERS = re.compile(
+    r"-I|-(c-|cxx-|objc-|objcxx-)?i(system|dirafter|quote|nclude)"
+)
 
 
 class Kernels(NamedTuple):
@@ -74,6 +77,16 @@ def essence(job: Job) -> Job:
         elif word not in _LISTS_HEADERS:
             kept.append(word)
     return kept
+
+
+def with_headers_moved(job: Job, prefixes: dict[str, str]) -> Job:
+    """Other words stay, since a path in a macro may end up in the library."""
+    moved = list(job)
+    for at, word in enumerate(job if "-cc1" in job else []):
+        if word.startswith("-I") or _NAMES_HEADERS.fullmatch(job[at - 1]):
+            for old, new in prefixes.items():
+                moved[at] = moved[at].replace(old, new)
+    return moved
 
 
 def _is_plain(job: Job, scratch: str) -> bool:

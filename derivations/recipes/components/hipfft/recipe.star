@@ -1,0 +1,20 @@
+"""hipFFT."""
+
+load("//lib/library.star", "HOST_ONLY", "library")
+load("//lib/trials.star", "launches")
+
+def hipfft(stack, packages):
+    return library(
+        stack,
+        packages,
+        name = "hipfft",
+        description = "The portable interface to rocFFT",
+        kernels = False,
+        deps = [packages["rocfft"]],
+        cmake = HOST_ONLY,
+        time = "30s",
+        files = ["lib/libhipfft.so", "include/hipfft/hipfft.h"],
+        consumer = source("consumer.c"),
+        # rocFFT compiles this kernel with hiprtc.
+        checks = launches("fft", kernel = "fft_rtc_", gfx = stack.gfx),
+    )

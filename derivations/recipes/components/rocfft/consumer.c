@@ -1,0 +1,11 @@
+#include <rocfft/rocfft.h>
+#include <stdio.h>
+
+int main(void) {
+  char version[64];
+  rocfft_plan_description description;
+  if (rocfft_get_version_string(version, sizeof version) || rocfft_plan_description_create(&description))
+    return 1;
+  printf("rocFFT %s\n", version);
+  return rocfft_plan_description_destroy(description);
+}

@@ -1,0 +1,28 @@
+"""rocFFT. It compiles its kernels as a plan is made, so one build serves every GPU."""
+
+load("//lib/library.star", "HOST_ONLY", "library")
+load("//lib/shell.star", "unpack")
+
+# It hides a copy of its own, which no SQLite in the user's program can replace.
+_SQLITE = """
+cd /build/sqlite
+./configure --disable-tcl
+make sqlite3.c
+"""
+
+def rocfft(stack, packages):
+    return library(
+        stack,
+        packages,
+        name = "rocfft",
+        description = "Fast Fourier transforms",
+        kernels = False,
+        cmake = HOST_ONLY | {"ROCFFT_KERNEL_CACHE_ENABLE": "OFF", "FETCHCONTENT_SOURCE_DIR_SQLITE_LOCAL": "/build/sqlite"},
+        phases = {
+            "before_configure": unpack(stack.release.sources["sqlite"], "/build/sqlite") + _SQLITE,
+            "build": "ninja -C /build/build rocfft rocfft_rtc_helper",
+        },
+        time = "8min",
+        files = ["lib/librocfft.so", "include/rocfft/rocfft.h"],
+        consumer = source("consumer.c"),
+    )

@@ -1,0 +1,52 @@
+"""Copies to $out what a build needs of a library, less what follows the gfx set.
+
+Usage: interface.py LIBRARY [DEPENDENCY INTERFACE]...
+
+Its content is then the same for every set, so what was compiled against it is not compiled again.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+LIBRARY, OUT = Path(sys.argv[1]), Path(os.environ["out"])
+RENAMED = {str(LIBRARY): str(OUT)} | dict(zip(sys.argv[2::2], sys.argv[3::2]))
+# Kernels in files of their own, and what describes them.
+FOR_ONE_TARGET = re.compile(r"gfx[0-9a-f]{3,}.*\.(co|dat|hsaco|yaml)$")
+
+
+def renamed(content: bytes) -> bytes:
+    for old, new in RENAMED.items():
+        content = content.replace(os.fsencode(old), os.fsencode(new))
+    return content
+
+
+def stub(library: Path, made: Path) -> None:
+    """A shared library with the same names and no code."""
+    said = subprocess.check_output(["objdump", "-p", library], text=True)
+    soname = re.findall(r"^ +SONAME +(\S+)", said, re.MULTILINE)
+    listing = ["nm", "--dynamic", "--defined-only", "--without-symbol-versions"]
+    rows = subprocess.check_output([*listing, library], text=True).splitlines()
+    names = {row.split()[2] for row in rows if row.split()[1] != "A"}
+    text = "".join(f'.globl "{name}"\n"{name}":\n' for name in sorted(names))
+    Path("stub.s").write_text(f'{text}ud2\n.section .note.GNU-stack, ""\n')
+    subprocess.check_call(["as", "stub.s", "-o", "stub.o"])
+    options = [f"-soname={name}" for name in soname]
+    subprocess.check_call(["ld", "-shared", *options, "stub.o", "-o", made])
+
+
+for path in sorted(LIBRARY.rglob("*")):
+    copy = OUT / path.relative_to(LIBRARY)
+    if path.is_symlink():
+        copy.symlink_to(os.fsdecode(renamed(os.fsencode(path.readlink()))))
+    elif path.is_dir():
+        copy.mkdir()
+    elif not FOR_ONE_TARGET.search(path.name):
+        content = path.read_bytes()
+        if ".so" in path.suffixes and content.startswith(b"\x7fELF"):
+            stub(path, copy)
+        else:
+            copy.write_bytes(content if b"\0" in content else renamed(content))
+            copy.chmod(path.stat().st_mode)
