@@ -102,7 +102,8 @@ unset C_INCLUDE_PATH CPLUS_INCLUDE_PATH CMAKE_PREFIX_PATH HIP_PATH
 cmake -S {_CONSUMER} -B . -G Ninja -DCMAKE_PREFIX_PATH={prefixes} -DPROGRAM={program} \\
   -DCMAKE_C_COMPILER={rocm}/bin/amdclang -DCMAKE_CXX_COMPILER={rocm}/bin/amdclang++
 ninja
-./consumer
+# Or a symbol that a library lacks would show only once it is called.
+LD_BIND_NOW=1 ./consumer
 """
 
 def rocm_component(

@@ -6,9 +6,6 @@ load("//lib/release.star", "version_of")
 
 _BATCHES = source("scripts/batches.cmake")
 
-# For a project that is compiled as HIP and has no kernels. One that had any would not link.
-HOST_ONLY = {"CMAKE_CXX_FLAGS_RELEASE": "-O3 -DNDEBUG --offload-host-only -Wno-unused-command-line-argument"}
-
 def in_batches(project, size, alone, apart = "cpp$", forget = []):
     """For `library`'s `quicker`: compiles the target `project`, of the CMake project of that name, in batches.
 

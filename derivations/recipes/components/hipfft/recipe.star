@@ -1,6 +1,6 @@
 """hipFFT."""
 
-load("//lib/library.star", "HOST_ONLY", "library")
+load("//lib/library.star", "library")
 load("//lib/trials.star", "launches")
 
 def hipfft(stack, packages):
@@ -11,7 +11,7 @@ def hipfft(stack, packages):
         description = "The portable interface to rocFFT",
         kernels = False,
         deps = [packages["rocfft"]],
-        cmake = HOST_ONLY,
+        split = True,
         time = "30s",
         files = ["lib/libhipfft.so", "include/hipfft/hipfft.h"],
         consumer = source("consumer.c"),

@@ -24,7 +24,7 @@ _BATCHES = in_batches(
     forget = ["IMPL"],
 )
 
-_SOURCE_GEMM = struct(cmake = {"BUILD_WITH_TENSILE": "OFF"}, env = {}, split = True, time = ("5min", "12min"))
+_SOURCE_GEMM = struct(cmake = {"BUILD_WITH_TENSILE": "OFF"}, env = {}, split = True, time = ("4min", "8min"))
 
 _TENSILE = struct(
     cmake = {

@@ -1,5 +1,7 @@
-#include <rocfft/rocfft.h>
+// Its header needs size_t.
 #include <stdio.h>
+
+#include <rocfft/rocfft.h>
 
 int main(void) {
   char version[64];

@@ -1,6 +1,6 @@
-"""rocFFT. It compiles its kernels as a plan is made, so one build serves every GPU."""
+"""rocFFT. It compiles nearly all its kernels as a plan is made."""
 
-load("//lib/library.star", "HOST_ONLY", "library")
+load("//lib/library.star", "library")
 load("//lib/shell.star", "unpack")
 
 # It hides a copy of its own, which no SQLite in the user's program can replace.
@@ -16,13 +16,13 @@ def rocfft(stack, packages):
         packages,
         name = "rocfft",
         description = "Fast Fourier transforms",
-        kernels = False,
-        cmake = HOST_ONLY | {"ROCFFT_KERNEL_CACHE_ENABLE": "OFF", "FETCHCONTENT_SOURCE_DIR_SQLITE_LOCAL": "/build/sqlite"},
+        cmake = {"ROCFFT_KERNEL_CACHE_ENABLE": "OFF", "FETCHCONTENT_SOURCE_DIR_SQLITE_LOCAL": "/build/sqlite"},
         phases = {
             "before_configure": unpack(stack.release.sources["sqlite"], "/build/sqlite") + _SQLITE,
             "build": "ninja -C /build/build rocfft rocfft_rtc_helper",
         },
-        time = "8min",
+        split = True,
+        time = ("6min", "1min"),
         files = ["lib/librocfft.so", "include/rocfft/rocfft.h"],
         consumer = source("consumer.c"),
     )
