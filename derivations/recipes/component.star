@@ -79,11 +79,18 @@ def _parts(toolchain_for, gfx, unused, insist, times, arguments):
     steady = interfaces(deps)
     moving = [dep for dep in steady if dep not in deps]
 
+    def steadied(texts):
+        """A recipe may name a dependency's path itself."""
+        for dep, stand_in in zip(deps, steady):
+            texts = {key: str(text).replace(str(dep), str(stand_in)) for key, text in texts.items()}
+        return texts
+
     def part(suffix, seen, time, adapt):
         return package(**(arguments | dict(
             name = f"{name}-{suffix}",
-            toolchain = toolchain_for(seen, adapt = adapt),
+            toolchain = toolchain_for(seen, adapt = lambda phases: adapt(steadied(phases))),
             deps = steady,
+            env = steadied(arguments.get("env", {})),
             files = [],
             commands = [],
             checks = {check: None for check in ["linkage", "no-build-tools", "imports"]},

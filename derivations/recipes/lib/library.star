@@ -5,6 +5,7 @@ load("//lib/cmake.star", "changed")
 load("//lib/release.star", "version_of")
 
 _BATCHES = source("scripts/batches.cmake")
+_HIDE_STD = source("scripts/hide-std.map")
 
 def in_batches(project, size, alone, apart = "cpp$", forget = []):
     """For `library`'s `quicker`: compiles the target `project`, of the CMake project of that name, in batches.
@@ -38,3 +39,9 @@ def library(stack, packages, *, name, description, license = "MIT", build = "cma
         meta = {"version": version_of(stack.release, name), "license": license, "description": description} | meta,
         **rest
     )
+
+def math_library(stack, packages, *, name, cmake = {}, split = True, **rest):
+    """One that applications link, and that has no version script of its own."""
+    hiding = {"CMAKE_SHARED_LINKER_FLAGS_RELEASE": f"-Wl,--version-script={_HIDE_STD}"}
+    files = [f"lib/lib{name}.so", f"include/{name}/{name}.h"]
+    return library(stack, packages, name = name, cmake = hiding | cmake, split = split, files = files, **rest)

@@ -82,7 +82,7 @@ def _library_trial(name, program, libraries):
 def library_trials(members):
     """Each compares a result with the host's."""
     held = {name: trial for name, trial in _OF_LIBRARIES.items() if all([library in members for library in trial[1]])}
-    return "".join([_library_trial(name, *trial) for name, trial in held.items()]) + f"cp {_ON_GPU} programs/on_gpu.hpp\n"
+    return "".join([_library_trial(name, *trial) for name, trial in held.items()]) + f"cp {_ON_GPU} $out/share/rstore/programs/on_gpu.hpp\n"
 
 def launches(trial, kernel, gfx):
     """Checks that, on each target, a library's trial gets as far as launching a kernel whose name begins so."""

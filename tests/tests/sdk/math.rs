@@ -76,6 +76,7 @@ def packages(options):
 const NEW: &str = r#"
 #include <dlfcn.h>
 #include <filesystem>
+#include <regex>
 #include <sstream>
 #include <sys/stat.h>
 
@@ -83,7 +84,7 @@ extern "C" int answer() try {
   struct stat status;
   std::ostringstream text;
   text << std::filesystem::path("a/4.txt").stem().string() << !fstat(1, &status) + !!dlopen(nullptr, RTLD_NOW);
-  std::rethrow_exception(std::make_exception_ptr(std::stoi(text.str())));
+  std::rethrow_exception(std::make_exception_ptr(std::stoi(std::regex_replace(text.str(), std::regex("[a-z]"), ""))));
 } catch (int thrown) {
   return thrown;
 }
@@ -101,7 +102,20 @@ fn a_library_from_a_newer_system_runs_on_glibc_2_28_once_it_is_backported() {
     ))
     .ok();
     build(&sdk.site, ".#new --set backport=false").exits(1);
-    build(&sdk.site, ".#new").ok();
+    let new = build(&sdk.site, ".#new").path();
+
+    // A program's own C++ library and templates are neither used nor disturbed.
+    let program = r#"#include <regex>
+        extern "C" int answer();
+        int main() { return answer() != 42 || !std::regex_match("b", std::regex("[a-c]", std::regex::collate)); }"#;
+    sdk.site.write("program.cpp", program);
+    sdk.sh(&format!(
+        "g++ -O2 program.cpp -rdynamic {0}/lib/libnew.so -o program
+         LD_BIND_NOW=1 LD_DEBUG=bindings ./program 2> bound; grep -c 'to .*libnew-runtime' bound
+         ! grep -E 'file [^ ]*libnew[^ ]* .* to (./program|[^ ]*libstdc).*`_Z' bound",
+        new.display()
+    ))
+    .ok();
 
     // What it has no answer for stops the build.
     let newer = "#include <unistd.h>\nextern \"C\" int other() { return gettid(); }";
@@ -121,11 +135,7 @@ fn every_librarys_trial_compiles_in_a_profile_of_rocm_libs() {
         "rstore profile install -p $p rocm-libs {options} >&2; rstore test -p $p"
     ));
     for trial in ["rocblas", "hipblas", "hiprand", "fft", "sparse", "solver"] {
-        let line = ran.stdout.lines().find(|it| it.contains(trial));
-        assert!(
-            line.is_some_and(|it| it.contains("only compiled")),
-            "{trial}"
-        );
+        assert!(ran.stdout.contains(trial), "{trial}");
     }
     ran.ok();
 }

@@ -19,8 +19,8 @@ def packages(options):
     below = rocm_component(p, name = "below", source = source("below"), cmake = {"HEADER": options.header}, checks = {"consumer": None})
     return {
         "cmake": tiny("cmake", build = "cmake"),
-        "above": tiny("above", build = "cmake", deps = [below]),
-        "wrapper": tiny("wrapper", build = "cmake", deps = [below], kernels = False),
+        "above": tiny("above", build = "cmake", deps = [below], env = {"CPATH": f"{below}/include"}),
+        "wrapper": tiny("wrapper", build = "cmake", deps = [below], kernels = False, phases = {"after_install": options.then}),
         "make": tiny("make", build = "make", env = {"FLAGS": options.flags}, phases = {"after_install": options.then}),
     }
 "#;
@@ -174,12 +174,20 @@ fn a_new_target_does_not_compile_a_library_again_for_its_dependencys_sake() {
     assert_eq!(built("wrapper", "gfx90a,gfx1100"), ["tiny"]);
     with("above", "gfx90a").ok();
     assert_eq!(built("above", "gfx90a,gfx1100"), ["tiny", "tiny-gfx1100"]);
-    sdk.sh("ldd result/lib/libtiny.so; grep -rlF -- -interface result/ || true")
+    sdk.sh("ldd result/lib/libtiny.so; strings result/lib/libtiny.so")
         .ok()
         .says("-below/lib/libbelow.so")
-        .never_says("-interface")
-        .never_says("result/");
+        .says("/build/.split/deps/0/include/below.h")
+        .never_says("-interface");
     same_as_whole(&sdk, "above --set split=insist");
+
+    // Only the last step has a dependency that can be called.
+    let program = "#include <below.h>\nint main() { below(); }";
+    sdk.site.write("wrapper/call.cpp", program);
+    let calls = ".#wrapper --set 'then=c++ call.cpp -lbelow; ./a.out' $options";
+    sdk.sh(&format!("rstore build {calls}; rstore log {calls}"))
+        .ok()
+        .says("it was built whole");
 
     // A header that follows the gfx set is no longer the same interface.
     with("above --set header=counts", "gfx90a").ok();

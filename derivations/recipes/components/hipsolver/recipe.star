@@ -1,9 +1,9 @@
 """hipSOLVER."""
 
-load("//lib/library.star", "library")
+load("//lib/library.star", "math_library")
 
 def hipsolver(stack, packages):
-    return library(
+    return math_library(
         stack,
         packages,
         name = "hipsolver",
@@ -11,8 +11,6 @@ def hipsolver(stack, packages):
         kernels = False,
         deps = [packages["rocsolver"]],
         cmake = {"BUILD_FORTRAN_BINDINGS": "OFF"},
-        split = True,
         time = "1min",
-        files = ["lib/libhipsolver.so", "include/hipsolver/hipsolver.h"],
         consumer = source("consumer.cpp"),
     )

@@ -1,9 +1,9 @@
 """hipSPARSE."""
 
-load("//lib/library.star", "library")
+load("//lib/library.star", "math_library")
 
 def hipsparse(stack, packages):
-    return library(
+    return math_library(
         stack,
         packages,
         name = "hipsparse",
@@ -11,8 +11,6 @@ def hipsparse(stack, packages):
         kernels = False,
         deps = [packages["rocsparse"]],
         cmake = {"BUILD_CLIENTS_BENCHMARKS": "OFF", "BUILD_CLIENTS_SAMPLES": "OFF"},
-        split = True,
         time = "1min",
-        files = ["lib/libhipsparse.so", "include/hipsparse/hipsparse.h"],
         consumer = source("consumer.c"),
     )

@@ -1,6 +1,6 @@
 """rocBLAS, with its own GEMM kernels or with Tensile's."""
 
-load("//lib/library.star", "in_batches", "library")
+load("//lib/library.star", "in_batches", "math_library")
 load("//lib/shell.star", "unpack")
 load("tuned.star", "TUNED_TARGETS", "tuned_rocblas")
 
@@ -54,7 +54,7 @@ def rocblas(stack, packages):
         return tuned_rocblas(stack, packages)
     release, tensile, roctracer = stack.release, stack.tensile == "on", packages["roctracer"]
     gemm = _TENSILE if tensile else _SOURCE_GEMM
-    return library(
+    return math_library(
         stack,
         packages,
         name = "rocblas",
@@ -69,6 +69,5 @@ def rocblas(stack, packages):
         env = gemm.env | {"CPATH": f"{roctracer}/include"},
         time = gemm.time,
         targets = _TARGETS,
-        files = ["lib/librocblas.so", "include/rocblas/rocblas.h"],
         consumer = source("consumer.c"),
     )

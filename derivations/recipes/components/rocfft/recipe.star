@@ -1,6 +1,6 @@
 """rocFFT. It compiles nearly all its kernels as a plan is made."""
 
-load("//lib/library.star", "library")
+load("//lib/library.star", "math_library")
 load("//lib/shell.star", "unpack")
 
 # It hides a copy of its own, which no SQLite in the user's program can replace.
@@ -11,7 +11,7 @@ make sqlite3.c
 """
 
 def rocfft(stack, packages):
-    return library(
+    return math_library(
         stack,
         packages,
         name = "rocfft",
@@ -21,8 +21,6 @@ def rocfft(stack, packages):
             "before_configure": unpack(stack.release.sources["sqlite"], "/build/sqlite") + _SQLITE,
             "build": "ninja -C /build/build rocfft rocfft_rtc_helper",
         },
-        split = True,
         time = ("6min", "1min"),
-        files = ["lib/librocfft.so", "include/rocfft/rocfft.h"],
         consumer = source("consumer.c"),
     )

@@ -1,12 +1,12 @@
 """rocSOLVER."""
 
-load("//lib/library.star", "in_batches", "library")
+load("//lib/library.star", "in_batches", "math_library")
 
 # Only its headers are used.
 _FMT = conda(name = "fmt", lock = "fmt.lock", specs = ["fmt=10"], only = ["fmt"])
 
 def rocsolver(stack, packages):
-    return library(
+    return math_library(
         stack,
         packages,
         name = "rocsolver",
@@ -18,8 +18,6 @@ def rocsolver(stack, packages):
         cmake = {"BUILD_WITH_SPARSE": "ON"},
         # Its routines call each other's templates, so a batch also shares their kernels.
         quicker = in_batches("rocsolver", size = 12, alone = ["specialized/", "common/"]),
-        split = True,
         time = ("6min", "60min"),
-        files = ["lib/librocsolver.so", "include/rocsolver/rocsolver.h"],
         consumer = source("consumer.c"),
     )

@@ -1,17 +1,15 @@
 """rocSPARSE."""
 
-load("//lib/library.star", "library")
+load("//lib/library.star", "math_library")
 
 def rocsparse(stack, packages):
-    return library(
+    return math_library(
         stack,
         packages,
         name = "rocsparse",
         description = "Sparse linear algebra",
         deps = [packages["rocprim"], packages["rocblas"]],
         cmake = {"BUILD_FORTRAN_CLIENTS": "OFF"},
-        split = True,
         time = ("8min", "40min"),
-        files = ["lib/librocsparse.so", "include/rocsparse/rocsparse.h"],
         consumer = source("consumer.c"),
     )

@@ -13,12 +13,15 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 LIBRARY, RUNTIME = map(Path, sys.argv[1:])
 NEWEST_GLIBC, OLDEST_GLIBC = (2, 28), "GLIBC_2.2.5"
 # A newer glibc has given these a new version, and they take the same arguments as ever.
 UNCHANGED = re.compile(r"dl(open|sym|error)|log|pow|pthread_(once|rwlock_\w+)")
+OF_STD = re.compile(r"_Z[A-Z]*(St|S[abdios]|9__gnu_cxx)")
 
+ANY_VERSION, HIDDEN, SYMBOL_SIZE, VISIBILITY_AT = 1, 2, 24, 5
 NEED = struct.Struct("<HHIII")
 VERSION = struct.Struct("<IHHII")
 
@@ -32,16 +35,28 @@ def is_too_new(version: str) -> bool:
     return bool(number and tuple(map(int, number[1].split("."))) > NEWEST_GLIBC)
 
 
-def from_runtime(name: str, version: str) -> bool:
-    is_cxx = version.startswith(("GLIBCXX_", "CXXABI_"))
-    return is_cxx or (is_too_new(version) and not UNCHANGED.fullmatch(name))
+class Symbols(NamedTuple):
+    """By their numbers in LIBRARY."""
+
+    from_runtime: dict[int, str]
+    from_any_glibc: list[int]
+    # Its own instances of the standard library's templates, which work only with RUNTIME.
+    to_hide: list[int]
 
 
-def wanted() -> dict[int, str]:
-    """The symbols that RUNTIME is to give, by their numbers in LIBRARY."""
+def read_symbols() -> Symbols:
+    found = Symbols({}, [], [])
     said = ask("readelf", "-W", "--dyn-syms", LIBRARY)
-    rows = re.findall(r"^ *(\d+):.* UND (\S+)@(\S+)", said, re.MULTILINE)
-    return {int(at): name for at, name, version in rows if from_runtime(name, version)}
+    row = r"^ *(\d+):.* (UND|\d+) ([^@\s]+)@*(\S*)"
+    for number, section, name, version in re.findall(row, said, re.MULTILINE):
+        if section != "UND":
+            if OF_STD.match(name):
+                found.to_hide.append(int(number))
+        elif is_too_new(version) and UNCHANGED.fullmatch(name):
+            found.from_any_glibc.append(int(number))
+        elif is_too_new(version) or version.startswith(("GLIBCXX_", "CXXABI_")):
+            found.from_runtime[int(number)] = name
+    return found
 
 
 def make_runtime(names: list[str]) -> None:
@@ -51,7 +66,8 @@ def make_runtime(names: list[str]) -> None:
     RUNTIME.parent.mkdir(parents=True, exist_ok=True)
     compile = ["-O2", "-fPIC", "-shared", str(Path(__file__).with_name("newer.cpp"))]
     link = ["--version-script=exports", "--no-undefined-version", "--no-as-needed"]
-    link += [f"-soname={RUNTIME.name}"]
+    # The loader joins unique symbols with the host's, whatever their versions.
+    link += [f"-soname={RUNTIME.name}", "--no-gnu-unique"]
     link += [f"--undefined={name}" for name in names]
     options = [f"-Wl,{option}" for option in link]
     libraries = ["-static-libstdc++", "-ldl", "-lpthread"]
@@ -66,7 +82,7 @@ def elf_hash(name: str) -> int:
     return value
 
 
-def rebind(image: mmap.mmap, symbols: list[int]) -> None:
+def rebind(image: mmap.mmap, symbols: Symbols) -> None:
     said = ask("readelf", "-WS", LIBRARY)
     places = re.findall(r"\] (\.\S+) +\S+ +\w+ (\w+)", said)
     start = {name: int(offset, 16) for name, offset in places}
@@ -91,12 +107,15 @@ def rebind(image: mmap.mmap, symbols: list[int]) -> None:
             elif is_too_new(text(name)):
                 name = oldest - start[".dynstr"]
             VERSION.pack_into(image, at, elf_hash(text(name)), flags, index, name, rest)
-    for number in symbols:
-        struct.pack_into("<H", image, start[".gnu.version"] + 2 * number, own)
+    versions = dict.fromkeys(symbols.from_any_glibc, ANY_VERSION)
+    for number, index in (versions | dict.fromkeys(symbols.from_runtime, own)).items():
+        struct.pack_into("<H", image, start[".gnu.version"] + 2 * number, index)
+    for number in symbols.to_hide:
+        image[start[".dynsym"] + number * SYMBOL_SIZE + VISIBILITY_AT] = HIDDEN
 
 
-symbols = wanted()
-make_runtime(sorted(symbols.values()))
+symbols = read_symbols()
+make_runtime(sorted(symbols.from_runtime.values()))
 ask("patchelf", "--replace-needed", "libstdc++.so.6", RUNTIME.name, LIBRARY)
 with LIBRARY.open("r+b") as opened, mmap.mmap(opened.fileno(), 0) as mapped:
-    rebind(mapped, list(symbols))
+    rebind(mapped, symbols)

@@ -15,6 +15,13 @@ LIBRARY, OUT = Path(sys.argv[1]), Path(os.environ["out"])
 RENAMED = {str(LIBRARY): str(OUT)} | dict(zip(sys.argv[2::2], sys.argv[3::2]))
 # Kernels in files of their own, and what describes them.
 FOR_ONE_TARGET = re.compile(r"gfx[0-9a-f]{3,}.*\.(co|dat|hsaco|yaml)$")
+# A signal would be taken for a kill, at which a part does not give way to a whole build.
+EXIT_WITH_1 = """
+    mov $231, %eax
+    mov $1, %edi
+    syscall
+    .section .note.GNU-stack, ""
+"""
 
 
 def renamed(content: bytes) -> bytes:
@@ -24,14 +31,16 @@ def renamed(content: bytes) -> bytes:
 
 
 def stub(library: Path, made: Path) -> None:
-    """A shared library with the same names and no code."""
+    """A shared library with the same names, whose functions only end the program."""
     said = subprocess.check_output(["objdump", "-p", library], text=True)
     soname = re.findall(r"^ +SONAME +(\S+)", said, re.MULTILINE)
     listing = ["nm", "--dynamic", "--defined-only", "--without-symbol-versions"]
     rows = subprocess.check_output([*listing, library], text=True).splitlines()
     names = {row.split()[2] for row in rows if row.split()[1] != "A"}
-    text = "".join(f'.globl "{name}"\n"{name}":\n' for name in sorted(names))
-    Path("stub.s").write_text(f'{text}ud2\n.section .note.GNU-stack, ""\n')
+    # Clang's own names may hold a hash of the targets.
+    own = sorted(name for name in names if not name.startswith("__hip_"))
+    labels = "".join(f'.globl "{name}"\n"{name}":\n' for name in own)
+    Path("stub.s").write_text(labels + EXIT_WITH_1)
     subprocess.check_call(["as", "stub.s", "-o", "stub.o"])
     options = [f"-soname={name}" for name in soname]
     subprocess.check_call(["ld", "-shared", *options, "stub.o", "-o", made])
