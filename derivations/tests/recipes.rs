@@ -77,6 +77,7 @@ fn every_package_carries_the_gfx_set_and_few_phases_see_it() {
     let expected = [
         "flang",
         "rocblas",
+        "rocfft",
         "rocm-llvm",
         "rocrand",
         "rocsolver",

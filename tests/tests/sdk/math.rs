@@ -11,7 +11,7 @@ const SCRIPTS: &str = concat!(
 
 #[test]
 fn a_file_means_the_same_in_a_batch_as_alone() {
-    tool("cmake", "cmake");
+    tool("/usr/bin/cmake", "cmake");
     let sdk = Sdk::new();
     for (file, text) in [
         (

@@ -15,7 +15,7 @@ def rocsolver(stack, packages):
         deps = [packages[name] for name in ["rocprim", "rocblas", "rocsparse"]],
         tools = [_FMT],
         # Otherwise it opens whichever rocSPARSE the loader finds.
-        cmake = {"BUILD_WITH_SPARSE": "ON"},
+        phases = {"after_install": "patchelf --add-needed librocsparse.so.1 $out/lib/librocsolver.so.0.*"},
         # Its routines call each other's templates, so a batch also shares their kernels.
         quicker = in_batches("rocsolver", size = 12, alone = ["specialized/", "common/"]),
         time = ("6min", "60min"),
