@@ -193,5 +193,5 @@ def rocm_component(
             attributes = {"gfx": llvm.gfx, "variant": llvm.variant, "unsupported": _refusal(llvm.gfx, targets)},
         ),
         checks = standard | checks,
-        **(arguments | ({"time": "1min"} if split else {}))
+        **(arguments | ({"time": "30s"} if split else {}))
     )

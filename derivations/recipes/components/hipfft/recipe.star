@@ -11,7 +11,7 @@ def hipfft(stack, packages):
         description = "The portable interface to rocFFT",
         kernels = False,
         deps = [packages["rocfft"]],
-        time = "30s",
+        time = "15s",
         consumer = source("consumer.c"),
         # rocFFT compiles this kernel with hiprtc.
         checks = launches("fft", kernel = "fft_rtc_", gfx = stack.gfx),

@@ -11,6 +11,6 @@ def hipsolver(stack, packages):
         kernels = False,
         deps = [packages["rocsolver"]],
         cmake = {"BUILD_FORTRAN_BINDINGS": "OFF"},
-        time = "1min",
+        time = "10s",
         consumer = source("consumer.cpp"),
     )

@@ -11,6 +11,6 @@ def hipsparse(stack, packages):
         kernels = False,
         deps = [packages["rocsparse"]],
         cmake = {"BUILD_CLIENTS_BENCHMARKS": "OFF", "BUILD_CLIENTS_SAMPLES": "OFF"},
-        time = "1min",
+        time = "10s",
         consumer = source("consumer.c"),
     )

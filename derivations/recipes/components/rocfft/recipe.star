@@ -21,6 +21,6 @@ def rocfft(stack, packages):
             "before_configure": unpack(stack.release.sources["sqlite"], "/build/sqlite") + _SQLITE,
             "build": "ninja -C /build/build rocfft rocfft_rtc_helper",
         },
-        time = ("6min", "1min"),
+        time = ("7min", "30s"),
         consumer = source("consumer.c"),
     )

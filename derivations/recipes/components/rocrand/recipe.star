@@ -8,6 +8,6 @@ def rocrand(stack, packages):
         packages,
         name = "rocrand",
         description = "Random number generators",
-        time = ("150s", "1min"),
+        time = ("2min", "1min"),
         consumer = source("consumer.cpp"),
     )

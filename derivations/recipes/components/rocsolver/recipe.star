@@ -18,6 +18,6 @@ def rocsolver(stack, packages):
         phases = {"after_install": "patchelf --add-needed librocsparse.so.1 $out/lib/librocsolver.so.0.*"},
         # Its routines call each other's templates, so a batch also shares their kernels.
         quicker = in_batches("rocsolver", size = 12, alone = ["specialized/", "common/"]),
-        time = ("6min", "60min"),
+        time = ("5min", "25min"),
         consumer = source("consumer.c"),
     )

@@ -18,6 +18,6 @@ def rocsparse(stack, packages):
         deps = [packages["rocprim"], packages["rocblas"]],
         cmake = {"BUILD_FORTRAN_CLIENTS": "OFF"},
         phases = {"after_install": _HEADERS_FOR_C},
-        time = ("8min", "18min"),
+        time = ("8min", "12min"),
         consumer = source("consumer.c"),
     )
