@@ -3,7 +3,7 @@
 load("//bootstrap/v1/toolchain.star", "gcc")
 load("//lib/checks.star", "AS_ON_A_HOST", "code_objects")
 load("//lib/cmake.star", "clang", "compiler_options")
-load("//lib/shell.star", "quote")
+load("//lib/shell.star", "merge", "quote")
 load("//lib/split.star", "SPLIT_CHECK", "follows_gfx", "host_phases", "interfaces", "link_phases", "splitting_sdk", "target_phases", "whole_phases")
 load("//lib/system_libraries.star", "system_libraries")
 load("//lib/toolchains.star", "gcc_compiler", "gcc_runtime", "library_folders", "toolchain", "with_theirs")
@@ -124,6 +124,7 @@ def rocm_component(
         consumer = None,
         build = None,
         deps = [],
+        brings = [],
         checks = {},
         memory = "2 GiB",
         time = "15min",
@@ -141,6 +142,7 @@ def rocm_component(
     split: whether each target's kernels are a derivation of their own. Left out, they are as far as the project
         allows. With True, a check fails unless it allows all. False builds it whole.
     cmake: a dict of CMake's options. With any, `build` is "cmake" unless it is given.
+    brings: more `deps`, which its users need too. Their files are linked into it, and so installed with it.
     time: the CPU time of one step, or a pair: that of the host code, and that of one target's kernels.
     consumer: the `source` of a .c, .cpp or .hip program that uses it and exits with 0.
     """
@@ -153,7 +155,10 @@ def rocm_component(
     if "name" not in arguments:
         fail("`name` is required")
 
-    deps = with_theirs("deps", deps)
+    deps = with_theirs("deps", with_theirs("deps", deps) + with_theirs("brings", brings))
+    if brings:
+        phases = arguments.get("phases", {})
+        arguments["phases"] = phases | {"after_finish": merge("$out", brings) + (phases.get("after_finish") or "")}
     moving = [dep for dep in deps if follows_gfx(dep)]
 
     # Host code alone is worth a part only where a new GPU would otherwise compile it again.

@@ -141,6 +141,21 @@ fn nobody_waits_for_flang_who_did_not_ask_for_it() {
 }
 
 #[test]
+fn tuned_gemm_refuses_a_target_that_it_has_no_kernels_for() {
+    let with_gfx = |gfx: &str| {
+        let mut options = Options {
+            gfx: Some(gfx.parse().unwrap()),
+            ..Options::default()
+        };
+        options.set.insert("tensile".into(), "debian".into());
+        evaluate(&Origin::BuiltIn, &options)
+    };
+    with_gfx("gfx90a:xnack-,gfx1100").unwrap();
+    let error = with_gfx("gfx90a,gfx942").unwrap_err().to_string();
+    assert!(error.contains("no kernels for gfx942, only"), "{error}");
+}
+
+#[test]
 fn rocblas_refuses_a_target_that_it_does_not_support() {
     let admit = |gfx: &str| {
         let recipes = built_in(gfx);

@@ -8,6 +8,7 @@ load("//bootstrap/v1/toolchain.star", "ENV", "LINKS", "SHELL", "tools")
 load("//lib/compilers.star", "OWN_COPIES")
 load("//lib/shell.star", "merge", "words")
 
+_INTERFACE = source("scripts/interface.py")
 _SCRIPTS = source("scripts/split")
 _WORK = "/build/.split"
 
@@ -41,7 +42,7 @@ def interfaces(deps):
     made = {}
     for dep in sorted([dep for dep in deps if follows_gfx(dep)], key = lambda dep: len(dep.deps)):
         below = [path for one in dep.deps if str(one) in made for path in [one, made[str(one)]]]
-        script = "python3 %s/interface.py %s" % (_SCRIPTS, words([dep] + below))
+        script = "python3 %s %s" % (_INTERFACE, words([dep] + below))
         made[str(dep)] = derivation(name = dep.name + "-interface", shell = SHELL, links = LINKS, env = ENV, phases = {"install": script})
     return [made.get(str(dep), dep) for dep in deps]
 

@@ -50,6 +50,19 @@ fn with_own_library() -> Sdk {
 }
 
 #[test]
+fn a_library_that_is_installed_alone_has_the_headers_that_its_own_include() {
+    let sdk = Sdk::new();
+    build(&sdk.site, "hipcub").ok();
+    sdk.site.write("use.hip", "#include <hipcub/config.hpp>");
+    sdk.sh(
+        "rstore profile install -p $p rocm hipcub $options; eval \"$(rstore env -p $p)\"
+         hipcc -M use.hip; rstore profile install -p $p rocprim $options",
+    )
+    .ok()
+    .says("include/rocprim/");
+}
+
+#[test]
 fn the_header_only_libraries_pass_their_checks_and_serve_any_gpu() {
     let sdk = Sdk::new();
     build(

@@ -17,7 +17,9 @@ def packages(options):
         split = {"": None, "insist": True, "never": False}[options.split]
         return rocm_component(p, name = options.name, source = source(folder), split = split, checks = {"consumer": None}, **rest)
     below = rocm_component(p, name = "below", source = source("below"), cmake = {"HEADER": options.header}, checks = {"consumer": None})
+    middle = rocm_component(p, name = "middle", source = source("middle"), kernels = False, split = False, brings = [below], checks = {"code-objects": None, "consumer": None})
     return {
+        "on-top": tiny("wrapper", build = "cmake", deps = [middle], kernels = False),
         "cmake": tiny("cmake", build = "cmake"),
         "above": tiny("above", build = "cmake", deps = [below], env = {"CPATH": f"{below}/include"}),
         "wrapper": tiny("wrapper", build = "cmake", deps = [below], kernels = False, phases = {"after_install": options.then}),
@@ -80,6 +82,7 @@ const FILES: &[(&str, &str)] = &[
         "wrapper/wrapper.cpp",
         "#include <below.h>\nvoid wrapper() { below(); }",
     ),
+    ("middle/Makefile", "all:\ninstall: ; touch $(PREFIX)/file"),
     (
         "make/k.hip",
         "#if __has_include(\"gfx1100.h\")\n#define SEEN 1\n#else\n#define SEEN 0\n#endif
@@ -172,6 +175,8 @@ fn a_new_target_does_not_compile_a_library_again_for_its_dependencys_sake() {
     let built = |target, gfx| steps(&with(target, gfx).json(), "built");
     assert_eq!(built("wrapper", "gfx90a"), ["tiny", "tiny-host"]);
     assert_eq!(built("wrapper", "gfx90a,gfx1100"), ["tiny"]);
+    with("on-top", "gfx90a").ok();
+    assert_eq!(built("on-top", "gfx90a,gfx1100"), ["tiny"]);
     with("above", "gfx90a").ok();
     assert_eq!(built("above", "gfx90a,gfx1100"), ["tiny", "tiny-gfx1100"]);
     sdk.sh("ldd result/lib/libtiny.so; strings result/lib/libtiny.so")

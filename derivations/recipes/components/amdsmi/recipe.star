@@ -29,6 +29,7 @@ ln -sf $out/lib/libamd_smi.so share/amd_smi/amdsmi
             "gives-its-version": AS_ON_A_HOST + f"""
 {llvm}/bin/clang -fuse-ld=lld {_VERSION} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lamd_smi
 ./a.out
+grep -E 'PACKAGE_VERSION "[0-9]' $out/lib/cmake/amd_smi/*-version.cmake
 PYTHONPATH=$out/share/amd_smi python3 -c 'import amdsmi; amdsmi.amdsmi_wrapper.amdsmi_init(0); print(amdsmi.amdsmi_get_lib_version())'
 """,
             "misses-the-driver": """

@@ -8,7 +8,8 @@ def hipblas(stack, packages):
         packages,
         name = "hipblas",
         description = "The portable interface to rocBLAS and rocSOLVER",
-        deps = [packages[name] for name in ["hipblas-common", "rocblas", "rocsolver"]],
+        deps = [packages["rocblas"], packages["rocsolver"]],
+        brings = [packages["hipblas-common"]],
         target = "roc::hipblas",
         needs = {"hip": "hip::host", "hipblas-common": "roc::hipblas-common"},
         # Otherwise it opens whichever rocSOLVER the loader finds.

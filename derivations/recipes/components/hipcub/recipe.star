@@ -11,7 +11,7 @@ def hipcub(stack, packages):
         time = "10s",
         license = "BSD-3-Clause",
         kernels = False,
-        deps = [packages["rocprim"]],
+        brings = [packages["rocprim"]],
         files = ["include/hipcub/hipcub.hpp"],
         consumer = source("consumer.hip"),
     )

@@ -8,7 +8,7 @@ def hiprand(stack, packages):
         packages,
         name = "hiprand",
         description = "The portable interface to rocRAND",
-        deps = [packages["rocrand"]],
+        brings = [packages["rocrand"]],
         target = "hip::hiprand",
         needs = {"hip": "hip::host", "rocrand": "roc::rocrand"},
         files = ["lib/libhiprand.so", "include/hiprand/hiprand_kernel.h"],

@@ -59,7 +59,7 @@ def rocblas(stack, packages):
         packages,
         name = "rocblas",
         description = "BLAS, with Tensile (experimental, not yet built)" if tensile else "BLAS, with untuned GEMM",
-        meta = gemm_note(stack) | {"spack": "rocblas@" + release.rocm},
+        meta = gemm_note(stack),
         deps = [roctracer],
         prepare = unpack(release.sources["tensile"], "tensile") if tensile else "",
         cmake = gemm.cmake,

@@ -7,14 +7,15 @@ TUNED_TARGETS = ["gfx900", "gfx906", "gfx908", "gfx90a", "gfx1010", "gfx1030", "
 
 def tuned_rocblas(stack, packages):
     processors = [target.split(":")[0] for target in stack.gfx]
+    lacking = [name for name in processors if name not in TUNED_TARGETS]
+    if lacking:
+        fail("tensile=debian has no kernels for %s, only for %s; leave the option out, or take AMD's build with `rstore init --vendor`" % (", ".join(lacking), ", ".join(TUNED_TARGETS)))
     return debian_library(
         stack,
         packages,
         name = "rocblas",
         description = "BLAS, with tuned GEMM",
-        meta = {"spack": "rocblas@" + stack.release.rocm},
         kernels = True,
-        targets = TUNED_TARGETS,
         deps = [packages["roctracer"]],
         target = "roc::rocblas",
         needs = {"hip": "hip::host"},

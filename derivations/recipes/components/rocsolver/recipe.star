@@ -13,6 +13,7 @@ def rocsolver(stack, packages):
         description = "LAPACK's solvers and factorisations",
         license = "BSD-2-Clause",
         deps = [packages[name] for name in ["rocprim", "rocblas", "rocsparse"]],
+        brings = [packages["rocblas"]],
         tools = [_FMT],
         # Otherwise it opens whichever rocSPARSE the loader finds.
         phases = {"after_install": "patchelf --add-needed librocsparse.so.1 $out/lib/librocsolver.so.0.*"},

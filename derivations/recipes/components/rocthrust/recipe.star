@@ -11,7 +11,7 @@ def rocthrust(stack, packages):
         time = "10s",
         license = "Apache-2.0",
         kernels = False,
-        deps = [packages["rocprim"]],
+        brings = [packages["rocprim"]],
         files = ["include/thrust/device_vector.h"],
         consumer = source("consumer.hip"),
     )

@@ -287,7 +287,7 @@ RELEASE = release(
     },
     sources = _SOURCES,
     patches = {
-        "amdsmi": ["gpus-only.patch", "only-what-is-installed.patch", "newer-clang.patch", "builds-without-esmi.patch", "newer-python.patch"],
+        "amdsmi": ["gpus-only.patch", "only-what-is-installed.patch", "newer-clang.patch", "builds-without-esmi.patch", "newer-python.patch", "cmake-package-version.patch"],
         "comgr": ["llvm-21.patch", "ignore-variables.patch"],
         "gdb": ["newer-gpus.patch", "precompiled-headers.patch"],
         "gpu-libc": ["no-benchmarks.patch"],

@@ -12,7 +12,9 @@ import sys
 from pathlib import Path
 
 LIBRARY, OUT = Path(sys.argv[1]), Path(os.environ["out"])
-RENAMED = {str(LIBRARY): str(OUT)} | dict(zip(sys.argv[2::2], sys.argv[3::2]))
+# By name, since links within the store are relative.
+NAMES = [Path(path).name for path in [LIBRARY, OUT, *sys.argv[2:]]]
+RENAMED = dict(zip(NAMES[::2], NAMES[1::2]))
 # Kernels in files of their own, and what describes them.
 FOR_ONE_TARGET = re.compile(r"gfx[0-9a-f]{3,}.*\.(co|dat|hsaco|yaml)$")
 # A signal would be taken for a kill, at which a part does not give way to a whole build.
@@ -48,11 +50,13 @@ def stub(library: Path, made: Path) -> None:
 
 for path in sorted(LIBRARY.rglob("*")):
     copy = OUT / path.relative_to(LIBRARY)
+    if FOR_ONE_TARGET.search(path.name):
+        continue
     if path.is_symlink():
         copy.symlink_to(os.fsdecode(renamed(os.fsencode(path.readlink()))))
     elif path.is_dir():
         copy.mkdir()
-    elif not FOR_ONE_TARGET.search(path.name):
+    else:
         content = path.read_bytes()
         if ".so" in path.suffixes and content.startswith(b"\x7fELF"):
             stub(path, copy)
