@@ -1,4 +1,4 @@
-// Preloaded, it answers for one GPU, $PRETEND_GPU, that runs nothing. It prints each kernel that is launched.
+// Preloaded, it answers for one GPU, $PRETEND_GPU, that runs nothing. It prints each kernel that is launched from a module.
 // So a library can be followed as far as choosing, or compiling, the code object that a GPU would get.
 #include <hip/hip_runtime_api.h>
 
@@ -106,8 +106,4 @@ hipError_t hipModuleLaunchKernel(hipFunction_t kernel, unsigned, unsigned, unsig
 
 // Its header is only for HIP's compiler. The other arguments are not read.
 hipError_t hipExtModuleLaunchKernel(hipFunction_t kernel) { return launch((const char *)kernel); }
-
-hipError_t hipLaunchKernel(const void *, dim3, dim3, void **, size_t, hipStream_t) {
-  return launch("one of the library's own");
-}
 }
