@@ -49,7 +49,7 @@ fn a_file_means_the_same_in_a_batch_as_alone() {
              set_property(SOURCE d.cpp e.cpp PROPERTY COMPILE_DEFINITIONS GIVEN=5)",
         ),
     ] {
-        sdk.site.write(&format!("tiny/{file}"), text);
+        sdk.site.write(format!("tiny/{file}"), text);
     }
     let ran = sdk.sh(&format!(
         "cmake -S tiny -B build -DCMAKE_CXX_COMPILER=$rocm/bin/amdclang++ -DCMAKE_PROJECT_INCLUDE={SCRIPTS}/batches.cmake \
