@@ -13,7 +13,7 @@ from pathlib import Path
 
 LIBRARY, OUT = Path(sys.argv[1]), Path(os.environ["out"])
 # By name, since links within the store are relative.
-NAMES = [Path(path).name for path in [LIBRARY, OUT, *sys.argv[2:]]]
+NAMES = [Path(path).name for path in [sys.argv[1], str(OUT), *sys.argv[2:]]]
 RENAMED = dict(zip(NAMES[::2], NAMES[1::2]))
 # Kernels in files of their own, and what describes them.
 FOR_ONE_TARGET = re.compile(r"gfx[0-9a-f]{3,}.*\.(co|dat|hsaco|yaml)$")
