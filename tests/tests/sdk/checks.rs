@@ -129,7 +129,7 @@ const ANOTHER_CLANG: &str = r#"program clang 'echo > "${@: -1}"'; program llvm-o
     install -D /dev/null lib/clang/0/include/opencl-c-base.h"#;
 
 /// Many packages have these, with one script.
-const SHARED: [&str; 7] = [
+const SHARED: [&str; 8] = [
     "code-objects",
     "commands",
     "consumer",
@@ -137,6 +137,7 @@ const SHARED: [&str; 7] = [
     "imports",
     "linkage",
     "no-build-tools",
+    "split",
 ];
 
 struct Recipes {
