@@ -40,8 +40,8 @@ def library(stack, packages, *, name, description, license = "MIT", build = "cma
         **rest
     )
 
-def math_library(stack, packages, *, name, cmake = {}, split = True, **rest):
+def math_library(stack, packages, *, name, cmake = {}, split = True, files = [], **rest):
     """One that applications link, and that has no version script of its own."""
     hiding = {"CMAKE_SHARED_LINKER_FLAGS_RELEASE": f"-Wl,--version-script={_HIDE_STD}"}
-    files = [f"lib/lib{name}.so", f"include/{name}/{name}.h"]
+    files = [f"lib/lib{name}.so", f"include/{name}/{name}.h"] + files
     return library(stack, packages, name = name, cmake = hiding | cmake, split = split, files = files, **rest)

@@ -9,5 +9,6 @@ def rocrand(stack, packages):
         name = "rocrand",
         description = "Random number generators",
         time = ("2min", "1min"),
+        files = ["include/rocrand/rocrand_kernel.h"],
         consumer = source("consumer.cpp"),
     )
