@@ -180,6 +180,8 @@ def rocm_component(
         "split": SPLIT_CHECK if split else None,
     }
 
+    unused = (targets or _UNUSED_TARGETS)[:1]
+
     def toolchain_for(gfx, **rest):
         return _toolchain(packages, sdk, compiler, cmake, gfx, **rest)
 
@@ -188,12 +190,12 @@ def rocm_component(
     elif split == False:
         adapt = whole_phases(moving)
     else:
-        host, each = _parts(toolchain_for, llvm.gfx if kernels else [], (targets or _UNUSED_TARGETS)[:1], split, times, arguments)
+        host, each = _parts(toolchain_for, llvm.gfx if kernels else [], unused, split, times, arguments)
         adapt = link_phases(moving, split, host, each)
         arguments["meta"] |= {"parts": " ".join([part.name for part in [host] + each])}
     return package(
         toolchain = toolchain_for(
-            llvm.gfx if kernels else (targets or _UNUSED_TARGETS)[:1],
+            llvm.gfx if kernels else unused,
             adapt = adapt,
             attributes = {"gfx": llvm.gfx, "variant": llvm.variant, "unsupported": _refusal(llvm.gfx, targets)},
         ),

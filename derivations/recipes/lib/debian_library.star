@@ -21,7 +21,7 @@ def _cmake_package(name, target, needs):
         "endif()",
     ] + [f'set({spelling}_{key} "{value}")' for spelling in [name, name.upper()] for key, value in variables.items()]
 
-def debian_library(stack, packages, *, name, description, target, needs, without = [], install = "", meta = {}, **rest):
+def debian_library(stack, packages, *, name, description, target, needs, without = [], install = "", **rest):
     """A `rocm_component` of the release's sources NAME-deb and NAME-dev-deb.
 
     target, needs: its name in CMake, and that of each CMake package that its users need.
@@ -49,6 +49,6 @@ library=$(realpath $out/lib/lib{name}.so)
 python3 {_BACKPORT}/backport.py $library $out/lib/{name}/lib{name}-runtime.so
 """ + config + install,
         },
-        meta = {"version": version_of(stack.release, name), "license": "MIT", "description": description + ", as Debian has built it"} | meta,
+        meta = {"version": version_of(stack.release, name), "license": "MIT", "description": description + ", as Debian has built it"},
         **({"kernels": False, "time": "10s"} | rest)
     )
