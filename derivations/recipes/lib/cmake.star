@@ -1,11 +1,14 @@
 """What is built between LLVM and the SDK: CMake projects, by the stack's own clang."""
 
-load("//bootstrap/v1/toolchain.star", "CLANG_FLAGS", "ENV", "LINKS", "SHELL", "gcc")
+load("//bootstrap/v1/toolchain.star", "CLANG_FLAGS", "ENV", "GCC_TRIPLE", "LINKS", "SHELL", "gcc")
 load("//lib/checks.star", "by_target", "standard_checks")
 load("//lib/shell.star", "apply_patches", "finish", "quote", "unpack")
 
 # Our libraries load into programs that bring the host's libstdc++, which may be older.
 _OWN_CXX_RUNTIME = "-static-libstdc++ -static-libgcc -Wl,--exclude-libs,libstdc++.a"
+
+_HUGE_PAGES = source("//bootstrap/v1/huge_pages.c")
+_QUICKER = source("scripts/quicker.cmake")
 
 FORGET_GCC = f"-ffile-prefix-map={gcc}=/gcc"
 
@@ -45,6 +48,24 @@ def changed(stack, name, src, edits):
         cmake = change.get("cmake", {}),
     )
 
+def is_tried(stack, name):
+    """Whether a component's source is one that has been built, so that shortcuts are known to hold."""
+    return name not in stack.changes and stack.release.is_tried
+
+def quicker_targets(precompiled = {}, alone = [], unused = []):
+    """For `cmake_package`'s `quicker`. Unlike batches, this leaves the order of static constructors as it is.
+
+    precompiled: for a CMake target, the headers that are parsed once for all its C++ files.
+    alone: patterns of the files that do without them.
+    unused: targets that nothing installs or links.
+    """
+    return {"PRECOMPILED_" + target: ";".join(headers) for target, headers in precompiled.items()} | {
+        "CMAKE_PROJECT_TOP_LEVEL_INCLUDES": _QUICKER,
+        "PRECOMPILED": ";".join(precompiled),
+        "NOT_PRECOMPILED": "|".join(["^$"] + alone),
+        "UNUSED_TARGETS": ";".join(unused),
+    }
+
 def clang(c, cxx):
     """A compiler, as `compiler_options` takes one."""
     return struct(c = c, cxx = cxx, flags = CLANG_FLAGS, link_flags = "-fuse-ld=lld -Wl,--gc-sections")
@@ -80,6 +101,7 @@ def cmake_package(
         edits = "",
         prepare = "",
         options = {},
+        quicker = {},
         deps = [],
         build_deps = [],
         opens = [],
@@ -95,24 +117,29 @@ def cmake_package(
     Of an archive, `only` these folders are unpacked. `edits` is shell text run in the
     source, `prepare` is run before CMake and `installed` after it, in $out. `deps` are
     linked, `opens` are loaded by name at run time, and `build_deps` are only searched by
-    CMake. Binaries lose their mentions of `forget`.
+    CMake. Binaries lose their mentions of `forget`. The options `quicker` are left out for a site's change.
     """
     llvm, chosen = stack.llvm, changed(stack, name, src, edits)
     libraries = [f"{dep}/lib" for dep in deps]
     compiler = compiler or clang(f"{llvm}/bin/clang", f"{llvm}/bin/clang++")
     prefixes = {"CMAKE_PREFIX_PATH": ";".join([str(prefix) for prefix in deps + opens + build_deps])}
+    options = options | (quicker if is_tried(stack, name) else {})
     flags = defines(INSTALL_OPTIONS | prefixes | compiler_options(compiler, libraries) | options | chosen.cmake)
     return stack_derivation(
         stack,
         name,
         meta,
-        # File times are constant, so ccache must know the compiler by its hash.
-        env = {"CCACHE_COMPILERCHECK": f"string:{llvm}", "PATH": ENV["PATH"] + ":/build/bin"} | env,
+        env = {
+            # File times are constant, so ccache must know the compiler by its hash.
+            "CCACHE_COMPILERCHECK": f"string:{llvm}",
+            "CCACHE_SLOPPINESS": ENV["CCACHE_SLOPPINESS"] + ",pch_defines",
+            "PATH": ENV["PATH"] + ":/build/bin",
+        } | env,
         phases = {
             "unpack": unpack(chosen.source, "source", signs = [f"{folder}/CMakeLists.txt"], only = only) +
                       "cd source\n" + apply_patches(chosen.patches) + chosen.edits,
             "configure": f"{prepare}\nrm -f build/CMakeCache.txt\ncmake -S source/{folder} -B build -G Ninja {flags}",
-            "build": "ninja -C build",
+            "build": f"{GCC_TRIPLE}-gcc -O2 -shared -fPIC {_HUGE_PAGES} -o huge_pages.so\nLD_PRELOAD=/build/huge_pages.so ninja -C build",
             "install": f"cmake --install build\ncd $out\n{installed}\n" + finish(
                 f"{llvm}/bin/llvm-strip",
                 search = ["$out/lib"] + libraries,

@@ -1,7 +1,7 @@
 """One of the stack's own libraries: a `rocm_component` whose source and patches are the release's."""
 
 load("//component.star", "rocm_component")
-load("//lib/cmake.star", "changed")
+load("//lib/cmake.star", "changed", "is_tried")
 load("//lib/release.star", "version_of")
 
 _BATCHES = source("scripts/batches.cmake")
@@ -26,7 +26,7 @@ def in_batches(project, size, alone, apart = "cpp$", forget = []):
 def library(stack, packages, *, name, description, license = "MIT", build = "cmake", cmake = {}, quicker = {}, split = None, prepare = "", meta = {}, **rest):
     """The CMake options `quicker`, and `split = True`, hold only for what has been tried: not for a site's change."""
     chosen = changed(stack, name, stack.release.sources[name], prepare)
-    is_tried = name not in stack.changes and stack.release.is_tried
+    tried = is_tried(stack, name)
     return rocm_component(
         packages,
         name = name,
@@ -34,8 +34,8 @@ def library(stack, packages, *, name, description, license = "MIT", build = "cma
         patches = chosen.patches,
         prepare = chosen.edits,
         build = build,
-        cmake = cmake | (quicker if is_tried else {}) | chosen.cmake,
-        split = None if split and not is_tried else split,
+        cmake = cmake | (quicker if tried else {}) | chosen.cmake,
+        split = None if split and not tried else split,
         meta = {"version": version_of(stack.release, name), "license": license, "description": description} | meta,
         **rest
     )

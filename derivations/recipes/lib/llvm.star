@@ -25,6 +25,15 @@ def llvm_source(release, changes, name, folders):
         },
     )
 
+_RUNTIME_FOLDERS = ["cmake", "compiler-rt", "libc", "llvm/cmake", "llvm/utils", "offload", "openmp", "runtimes", "third-party"]
+
+def runtimes_source(release):
+    """An archive of what the runtimes need of LLVM's source. Each would take seconds to find that in the whole."""
+    pack = "tar -c --zstd -f $out/source.tar.zst --sort=name --owner=0 --group=0 --mtime=@0 source"
+    script = unpack(release.sources["llvm"], "source", signs = ["runtimes/CMakeLists.txt"], only = _RUNTIME_FOLDERS) + pack
+    made = derivation(name = "llvm-runtimes-source", shell = SHELL, links = LINKS, env = ENV, phases = {"install": script})
+    return f"{made}/source.tar.zst"
+
 STATIC_LLVM = "/build/llvm"
 
 def static_llvm(stack):

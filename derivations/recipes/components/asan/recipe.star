@@ -2,12 +2,14 @@
 
 load("//bootstrap/v1/toolchain.star", "TRIPLE")
 load("//lib/checks.star", "AS_ON_A_HOST", "standard_checks")
-load("//lib/cmake.star", "cmake_package")
-load("//lib/llvm.star", "llvm_meta")
+load("//lib/cmake.star", "cmake_package", "quicker_targets")
+load("//lib/llvm.star", "llvm_meta", "runtimes_source")
 
 _OVERFLOW = source("checks/overflow.c")
 
 _OTHER_RUNTIMES = ["BUILTINS", "CRT", "CTX_PROFILE", "GWP_ASAN", "LIBFUZZER", "MEMPROF", "ORC", "PROFILE", "XRAY"]
+
+_UNUSED = ["NoTermination", "NoHooks", "LibcNoHooks", "SymbolizerNoHooks"]
 
 def asan(stack, _packages):
     llvm, resources = stack.llvm, "lib/clang/%d" % stack.release.major
@@ -15,7 +17,7 @@ def asan(stack, _packages):
         stack,
         "asan",
         llvm_meta(stack) | {"description": "The address, leak and undefined-behaviour sanitizers for host code"},
-        src = stack.release.sources["llvm"],
+        src = runtimes_source(stack.release),
         only = ["cmake", "compiler-rt", "llvm/cmake", "third-party"],
         folder = "compiler-rt",
         options = {"COMPILER_RT_BUILD_" + part: "OFF" for part in _OTHER_RUNTIMES} | {
@@ -23,9 +25,11 @@ def asan(stack, _packages):
             "CMAKE_C_COMPILER_TARGET": TRIPLE,
             "COMPILER_RT_DEFAULT_TARGET_ONLY": "ON",
             "COMPILER_RT_SANITIZERS_TO_BUILD": "asan",
+            # Debug information would name the bootstrap.
+            "COMPILER_RT_HAS_GLINE_TABLES_ONLY_FLAG": "OFF",
+            "COMPILER_RT_HAS_G_FLAG": "OFF",
         },
-        # Debug information would name the bootstrap.
-        installed = f"{llvm}/bin/llvm-strip --strip-debug {resources}/lib/linux/*.a",
+        quicker = quicker_targets(unused = ["RTSanitizerCommon%s.x86_64" % part for part in _UNUSED]),
         checks = {
             # It stands between a program and the host's own libstdc++ and libgcc_s, so it must use those.
             "linkage": standard_checks()["linkage"] + """ 2> said || true

@@ -1,7 +1,7 @@
 """comgr: the compiler as a library, with which HIP compiles at run time."""
 
 load("//lib/checks.star", "AS_ON_A_HOST", "EACH_TARGET")
-load("//lib/cmake.star", "cmake_package")
+load("//lib/cmake.star", "cmake_package", "quicker_targets")
 load("//lib/llvm.star", "STATIC_LLVM", "static_llvm")
 load("//lib/release.star", "version_of")
 load("//lib/system_libraries.star", "system_libraries")
@@ -29,6 +29,7 @@ def comgr(stack, packages):
         # Its precompiled headers name their sources, which it never reads.
         forget = [stack.raw_llvm],
         options = {"COMGR_DISABLE_SPIRV": "ON"},
+        quicker = quicker_targets({"amd_comgr": ["comgr.h", "llvm/Object/ELFObjectFile.h"]}),
         resources = {"memory": "2 GiB"},
         checks = {
             "compiles-for-gfx": AS_ON_A_HOST + f"""

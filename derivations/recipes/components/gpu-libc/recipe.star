@@ -1,7 +1,7 @@
 """LLVM's C library for AMD's GPUs, which clang links into OpenMP's target regions."""
 
 load("//lib/cmake.star", "cmake_package")
-load("//lib/llvm.star", "llvm_meta")
+load("//lib/llvm.star", "llvm_meta", "runtimes_source")
 load("//lib/system_libraries.star", "PYTHON_YAML")
 
 _TRIPLE = "amdgcn-amd-amdhsa"
@@ -32,7 +32,7 @@ def gpu_libc(stack, _packages):
         stack,
         "gpu-libc",
         llvm_meta(stack) | {"description": "The C library for OpenMP's target regions on AMD's GPUs"},
-        src = release.sources["llvm"],
+        src = runtimes_source(stack.release),
         only = ["cmake", "libc", "llvm/cmake", "runtimes"],
         folder = "runtimes",
         env = {"PYTHONPATH": PYTHON_YAML},

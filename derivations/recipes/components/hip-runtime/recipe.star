@@ -1,7 +1,7 @@
 """HIP's runtime, from CLR."""
 
 load("//lib/checks.star", "AS_ON_A_HOST", "EACH_TARGET")
-load("//lib/cmake.star", "cmake_package")
+load("//lib/cmake.star", "cmake_package", "quicker_targets")
 load("//lib/shell.star", "replace", "unpack")
 load("//lib/system_libraries.star", "graphics_headers", "system_libraries")
 
@@ -51,6 +51,10 @@ def hip_runtime(stack, packages):
             "HIP_ENABLE_ROCPROFILER_REGISTER": "OFF",
             "__HIP_ENABLE_PCH": "OFF",
         },
+        quicker = quicker_targets({
+            "rocclr": ["top.hpp", "device/device.hpp", "platform/commandqueue.hpp"],
+            "amdhip64": ["hip/hip_runtime.h", "/build/source/hipamd/src/hip_internal.hpp"],
+        }, alone = ["/compiler/", "/elf/", "/os/", "/thread/", "/utils/", "fixme", "hip_activity", "hip_comgr_helper", "hip_table_interface", "hiprtc/"]),
         installed = f"""
 # What is left there needs Perl; `llvm-objdump --offloading` does its job.
 rm -r bin

@@ -2,8 +2,8 @@
 
 load("//bootstrap/v1/toolchain.star", "TRIPLE")
 load("//lib/checks.star", "AS_ON_A_HOST")
-load("//lib/cmake.star", "cmake_package")
-load("//lib/llvm.star", "STATIC_LLVM", "llvm_meta", "static_llvm")
+load("//lib/cmake.star", "cmake_package", "quicker_targets")
+load("//lib/llvm.star", "STATIC_LLVM", "llvm_meta", "runtimes_source", "static_llvm")
 load("//lib/system_libraries.star", "system_libraries")
 
 _OMPT = source("checks/ompt.c")
@@ -15,7 +15,7 @@ def openmp(stack, packages):
         stack,
         "openmp",
         llvm_meta(stack) | {"description": "The OpenMP and offload runtimes, with OMPT"},
-        src = release.sources["llvm"],
+        src = runtimes_source(stack.release),
         only = ["cmake", "libc", "llvm/cmake", "llvm/utils", "offload", "openmp", "runtimes", "third-party"],
         folder = "runtimes",
         prepare = static_llvm(stack),
@@ -37,6 +37,11 @@ def openmp(stack, packages):
             "LIBOMPTARGET_PLUGINS_TO_BUILD": "amdgpu;cuda;host",
             "LIBOMPTARGET_DLOPEN_PLUGINS": "amdgpu;cuda",
         },
+        quicker = quicker_targets({
+            "omptarget": ["PluginManager.h"],
+            "PluginCommon": ["PluginInterface.h"],
+            "offload-tblgen": ["llvm/Support/FormatVariadic.h", "llvm/TableGen/Record.h"],
+        }, alone = ["KernelLanguage/"]),
         checks = {
             # The host stands in as a device, so this needs no GPU.
             "ompt-sees-a-target-region": AS_ON_A_HOST + f"""

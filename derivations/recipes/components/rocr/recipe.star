@@ -1,7 +1,7 @@
 """ROCr: the HSA runtime."""
 
 load("//lib/checks.star", "AS_ON_A_HOST")
-load("//lib/cmake.star", "cmake_package")
+load("//lib/cmake.star", "cmake_package", "quicker_targets")
 load("//lib/llvm.star", "STATIC_LLVM", "static_llvm")
 load("//lib/shell.star", "replace")
 load("//lib/system_libraries.star", "system_libraries")
@@ -25,6 +25,7 @@ def rocr(stack, packages):
         deps = [system_libraries],
         build_deps = [STATIC_LLVM],
         options = {"BUILD_SHARED_LIBS": "ON", "LIBC:STRING": "c"},
+        quicker = quicker_targets({"hsa-runtime64": ["core/inc/runtime.h"]}, alone = ["addrlib/", "libamdhsacode/", "blit_object", "image_lut"]),
         checks = {
             "starts": AS_ON_A_HOST + f"""
 {llvm}/bin/clang -fuse-ld=lld {_PROGRAM} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lhsa-runtime64
