@@ -5,7 +5,7 @@ use std::fmt;
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -83,18 +83,12 @@ impl Verifier<'_> {
         if let Some(lender) = self.store.lender(id) {
             return lender.verifier().seems_untouched(id);
         }
-        let is_as_sealed = |entry: Result<walkdir::DirEntry, walkdir::Error>| {
-            let entry = entry.ok()?;
-            Some(
-                !entry.file_type().is_dir()
-                    || entry.metadata().ok()?.modified().ok()? == UNIX_EPOCH + FILE_TIME,
-            )
-        };
+        // A folder's links count its subfolders, but not on every file system.
+        let objects = self.store.layout.objects().metadata();
+        let links_count = objects.is_ok_and(|it| it.nlink() > 2);
         let twin = Some(self.store.layout.twin(id)).filter(|twin| twin.exists());
-        let trees = [self.store.path(id)].into_iter().chain(twin);
-        trees
-            .flat_map(walkdir::WalkDir::new)
-            .all(|entry| is_as_sealed(entry) == Some(true))
+        let mut trees = [self.store.path(id)].into_iter().chain(twin);
+        trees.all(|tree| has_sealed_times(&tree, links_count).unwrap_or(false))
     }
 
     fn inspect(&self, id: &ObjectId, rehash: bool) -> Result<Vec<Damage>> {
@@ -232,6 +226,22 @@ impl Verifier<'_> {
     }
 }
 
+/// Most files lie in folders that have no subfolder, and those need not be listed.
+fn has_sealed_times(folder: &Path, links_count: bool) -> io::Result<bool> {
+    let found = folder.symlink_metadata()?;
+    let is_as_sealed = !found.is_dir() || found.modified()? == UNIX_EPOCH + FILE_TIME;
+    if !is_as_sealed || !found.is_dir() || (links_count && found.nlink() == 2) {
+        return Ok(is_as_sealed);
+    }
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() && !has_sealed_times(&entry.path(), links_count)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 fn check_tree(
     manifest: &Manifest,
     root: &Path,
@@ -294,5 +304,22 @@ fn judge(same: io::Result<bool>) -> Option<DamageKind> {
         Err(error) if content::is_mismatch(&error) => Some(DamageKind::Changed),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Some(DamageKind::Missing),
         Err(error) => Some(DamageKind::Unreadable(error.to_string())),
+    }
+}
+
+#[test]
+fn a_changed_folder_is_seen_at_any_depth() {
+    let top = tempfile::tempdir().unwrap();
+    let folders = ["", "a", "a/leaf", "b"].map(|it| top.path().join(it));
+    let seal = |folder: &PathBuf| crate::tree::skeleton::set_time(folder).unwrap();
+    folders.iter().try_for_each(fs::create_dir_all).unwrap();
+    folders.iter().for_each(seal);
+    for (links_count, file) in [(true, "x"), (false, "y")] {
+        for folder in &folders {
+            assert!(has_sealed_times(top.path(), links_count).unwrap());
+            fs::write(folder.join(file), "").unwrap();
+            assert!(!has_sealed_times(top.path(), links_count).unwrap());
+            seal(folder);
+        }
     }
 }
