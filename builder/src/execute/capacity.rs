@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::stat::Mode;
 use rstore_core::{IoContext, Result, disk};
@@ -28,6 +28,19 @@ struct InUse {
     expected: usize,
     cores: usize,
     memory: u64,
+    /// Runs as many times slower as there are builds, and was last set at `ticked`.
+    clock: Duration,
+    ticked: Option<Instant>,
+}
+
+impl InUse {
+    /// Must come before each change to `builds`.
+    fn tick(&mut self) -> Duration {
+        let now = Instant::now();
+        let since = now - self.ticked.replace(now).unwrap_or(now);
+        self.clock += since / self.builds.max(1) as u32;
+        self.clock
+    }
 }
 
 /// One build's place among those running.
@@ -37,6 +50,7 @@ pub(crate) struct Share<'a> {
     /// What its running script was told it has, which cannot be taken back.
     promised: usize,
     jobs: usize,
+    lap_began: Duration,
 }
 
 impl Capacity {
@@ -55,13 +69,16 @@ impl Capacity {
     }
 
     pub fn join(&self, memory_per_job: Option<u64>) -> Share<'_> {
-        self.in_use().builds += 1;
+        let mut in_use = self.in_use();
+        let lap_began = in_use.tick();
+        in_use.builds += 1;
         Share {
             capacity: self,
             // One job always runs, so more than all would change nothing.
             memory_per_job: memory_per_job.map_or(0, |bytes| bytes.min(*self.memory)),
             promised: 0,
             jobs: 0,
+            lap_began,
         }
     }
 
@@ -95,6 +112,12 @@ impl Share<'_> {
         let mut in_use = self.capacity.in_use();
         let jobs = jobserver.resize(self.due(&in_use).max(self.promised));
         self.hold(jobs, &mut in_use);
+    }
+
+    /// Its part of the time since it joined, or was last asked.
+    pub fn lap(&mut self) -> Duration {
+        let now = self.capacity.in_use().tick();
+        now - std::mem::replace(&mut self.lap_began, now)
     }
 
     /// Says that its script has ended.
@@ -133,7 +156,9 @@ impl Share<'_> {
 impl Drop for Share<'_> {
     fn drop(&mut self) {
         self.release();
-        self.capacity.in_use().builds -= 1;
+        let mut in_use = self.capacity.in_use();
+        in_use.tick();
+        in_use.builds -= 1;
     }
 }
 

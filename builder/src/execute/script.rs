@@ -203,6 +203,7 @@ impl Scripts<'_> {
         }
         let exit = sandbox.wait();
         self.usage += exit.usage;
+        self.usage.own_ms += self.share.lap().as_millis() as u64;
         self.share.release();
         (self.runner).require_same_externals(self.job, &self.request)?;
         if exit.status == 0 && !kills.any_in_own_group() {

@@ -1,5 +1,6 @@
 //! What the work in a plan takes: time, downloads and room on the disk.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -88,7 +89,7 @@ impl Total {
 pub fn advice<'a>(graph: &'a Graph, tasks: &[Task]) -> impl Iterator<Item = &'a str> {
     let builds = tasks.iter().filter(|it| it.action == Action::Build);
     let said = builds.filter_map(|it| graph[it.drv].meta.get("quicker").map(String::as_str));
-    std::collections::BTreeSet::from_iter(said).into_iter()
+    BTreeSet::from_iter(said).into_iter()
 }
 
 impl Planner<'_> {
@@ -102,13 +103,20 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn download_size(&self, drv: DerivationHash, action: Action) -> u64 {
+    /// Leaves out the files that have been `counted`, since conda environments share packages.
+    pub(super) fn download_size(
+        &self,
+        drv: DerivationHash,
+        action: Action,
+        counted: &mut BTreeSet<Sha256>,
+    ) -> u64 {
         let folder = self.store.layout().downloads();
         let files = self
             .files(drv)
             .into_iter()
             .filter(|_| action == Action::Download);
-        let absent = files.filter(|(hash, _)| !folder.join(hash.to_string()).exists());
+        let absent = files
+            .filter(|(hash, _)| counted.insert(*hash) && !folder.join(hash.to_string()).exists());
         absent.fold(0, |sum, (_, size)| sum.saturating_add(size))
     }
 

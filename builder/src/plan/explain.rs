@@ -18,6 +18,9 @@ struct LastBuild {
     output: ObjectId,
     inputs: Vec<ObjectId>,
     description: Description,
+    /// The recipe's own figure, in seconds.
+    #[serde(default)]
+    stated_time: Option<u64>,
 }
 
 impl Planner<'_> {
@@ -27,6 +30,7 @@ impl Planner<'_> {
             output: output.clone(),
             inputs: job.inputs.values().cloned().collect(),
             description: self.graph.describe(job.drv),
+            stated_time: self.stated_time(job.drv).map(|it| it.as_secs()),
         };
         self.store
             .records()
@@ -87,22 +91,36 @@ impl Planner<'_> {
         reasons
     }
 
-    /// How long the last build of this name took, or else the recipe's figure over these cores.
+    fn stated_time(&self, drv: DerivationHash) -> Option<Duration> {
+        self.graph[drv].as_build()?.resources.time
+    }
+
+    /// A recipe that states another time does other work under that name.
+    fn last_like_it(&self, drv: DerivationHash) -> Option<LastBuild> {
+        let stated = self.stated_time(drv).map(|it| it.as_secs());
+        self.last_build(drv)
+            .filter(|last| last.stated_time.is_none_or(|it| Some(it) == stated))
+    }
+
+    /// What the last build of this name added to its run, or else the recipe's figure over these cores.
     pub fn estimate(&self, drv: DerivationHash) -> Option<Duration> {
         let last = self.last_provenance(drv).filter(|it| !it.compiler_cache);
-        let hinted = self.graph[drv].as_build().and_then(|it| it.resources.time);
+        let took = last.map(|it| match it.usage.own_ms {
+            0 => it.usage.wall_ms,
+            own => own,
+        });
         let cores = u32::try_from(self.settings.usable_cores().get()).unwrap_or(u32::MAX);
-        last.map(|last| Duration::from_millis(last.usage.wall_ms))
-            .or(hinted.map(|time| time / cores))
+        took.map(Duration::from_millis)
+            .or(self.stated_time(drv).map(|time| time / cores))
     }
 
     pub(super) fn last_size(&self, drv: DerivationHash) -> Option<u64> {
-        let output = self.last_build(drv)?.output;
+        let output = self.last_like_it(drv)?.output;
         Some(self.store.object_record(&output).ok()?.size)
     }
 
     pub(crate) fn last_provenance(&self, drv: DerivationHash) -> Option<Provenance> {
-        let last = self.last_build(drv)?;
+        let last = self.last_like_it(drv)?;
         self.store
             .records()
             .provenance(&last.output)

@@ -143,6 +143,7 @@ impl<'a> Planner<'a> {
 
     /// The work in a plan, in an order in which it could be done.
     pub fn tasks(&self, plan: &Plan) -> Vec<Task> {
+        let mut counted = BTreeSet::new();
         let task = |drv: &DerivationHash| {
             let action = match (&self.graph[*drv].kind, plan.steps[drv].status) {
                 (Kind::Source(_), _) | (_, Status::Done | Status::Recorded) => return None,
@@ -151,7 +152,7 @@ impl<'a> Planner<'a> {
                 (_, Status::ToCheck) => Action::Check,
                 (_, Status::ToFetch) => Action::Fetch,
             };
-            let download = self.download_size(*drv, action);
+            let download = self.download_size(*drv, action, &mut counted);
             Some(Task {
                 drv: *drv,
                 action,

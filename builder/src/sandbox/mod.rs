@@ -132,6 +132,7 @@ impl Sandbox {
             wall_ms: self.started.elapsed().as_millis() as u64,
             cpu_ms: ms(used.ru_utime) + ms(used.ru_stime),
             peak_memory: (used.ru_maxrss as u64) << 10,
+            ..Usage::default()
         };
         Exit {
             status: init::shell_status(status),

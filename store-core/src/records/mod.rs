@@ -34,6 +34,8 @@ struct CheckRecord {
 #[serde(default)]
 pub struct Usage {
     pub wall_ms: u64,
+    /// Each moment divided among the builds that ran in it, so that those of one run add up to its length.
+    pub own_ms: u64,
     pub cpu_ms: u64,
     /// The largest resident size of any one process, in bytes.
     pub peak_memory: u64,
@@ -42,6 +44,7 @@ pub struct Usage {
 impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.wall_ms += other.wall_ms;
+        self.own_ms += other.own_ms;
         self.cpu_ms += other.cpu_ms;
         self.peak_memory = self.peak_memory.max(other.peak_memory);
     }

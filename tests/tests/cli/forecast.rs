@@ -191,3 +191,33 @@ fn a_check_with_its_own_targets_passes_once_for_any_gfx_set() {
         .never_says("a: for-gfx942")
         .never_says("a: any");
 }
+
+#[test]
+fn builds_that_ran_side_by_side_share_their_time_and_another_recipe_has_its_own() {
+    let site = Site::new(
+        r#"
+        time = {"time": "2h" if options.word == "long" else "1h"}
+        return {name: make(name, "sleep 1; : " + options.word, resources = time) for name in ["a", "b"]}
+        "#,
+    );
+    let seconds = |word: &str| {
+        let forecast = format!("build .#a .#b --dry-run --json --cores 2 --set word={word}");
+        site.rstore(&forecast).json()["estimated_seconds"]
+            .as_f64()
+            .unwrap()
+    };
+    let started = std::time::Instant::now();
+    site.rstore("build .#a .#b -j2 --cores 2").ok();
+    let took = started.elapsed().as_secs_f64();
+    assert!((0.9..=took).contains(&seconds("other")), "{took}");
+    assert_eq!(seconds("long"), 7200.0);
+}
+
+#[test]
+fn a_file_that_two_inputs_share_is_downloaded_once() {
+    let site = Site::new(
+        r#"return {it: download("file:///absent", "ab" * 32, name = it, size = 300 << 20) for it in ["a", "b"]}"#,
+    );
+    let forecast = site.rstore("build .#a .#b --dry-run --json").json();
+    assert_eq!(forecast["download_bytes"], 300 << 20);
+}
