@@ -74,6 +74,7 @@ def package(
         checks = {},
         memory = "1 GiB",
         time = "5min",
+        disk = None,
         meta = {},
         toolchain = GCC):
     """Builds and installs a project with GCC, as in `package(name = "fmt", source = source("fmt"))`.
@@ -95,6 +96,7 @@ def package(
     commands: shell lines that must succeed, with the output's `bin` on PATH.
     checks: more scripts by name, which read $out. None leaves out linkage, no-build-tools or imports.
     memory, time: what one compile job needs, and the CPU time of the build.
+    disk: what its work directory and its output need together, such as "20 GiB". With less free, it is refused.
     meta: strings such as version, license and description.
     toolchain: how `rocm_component` brings the SDK. Leave it out.
     """
@@ -125,7 +127,7 @@ def package(
         resumable = ["build"] if is_ninjas else [name for name in ["ninja"] if name in ordered],
         checks = {name: script for name, script in checks.items() if script},
         deps = deps,
-        resources = {"memory": memory, "time": time},
+        resources = {"memory": memory, "time": time} | ({"disk": disk} if disk else {}),
         meta = meta,
         **toolchain.attributes
     )

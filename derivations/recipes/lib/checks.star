@@ -13,6 +13,10 @@ AS_ON_A_HOST = "export CCC_OVERRIDE_OPTIONS=%s\n" % quote(" ".join(["#"] + ["^" 
 
 EACH_TARGET = "for target in ${gfx//,/ }; do"
 
+def for_each_target(checks, gfx):
+    """Makes of each check one for each target, which is then all of its $gfx."""
+    return {name.removesuffix("-for-gfx") + "-for-" + target: (script, [target]) for name, script in checks.items() for target in gfx}
+
 def by_target(checks, gfx):
     """Gives each check only the targets that it needs, so that a new GPU runs none again.
 
@@ -21,8 +25,7 @@ def by_target(checks, gfx):
     keyed = {}
     for name, script in checks.items():
         if EACH_TARGET in str(script):
-            for target in gfx:
-                keyed[name.removesuffix("-for-gfx") + "-for-" + target] = (script, [target])
+            keyed |= for_each_target({name: script}, gfx)
         else:
             keyed[name] = script if type(script) != "string" or "gfx" in script else (script, [])
     return keyed

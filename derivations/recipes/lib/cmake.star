@@ -22,7 +22,7 @@ INSTALL_OPTIONS = {
     "BUILD_TESTING": "OFF",
 }
 
-def stack_derivation(stack, name, meta, phases, checks, env = {}, **rest):
+def stack_derivation(stack, name, meta, phases, checks, env = {}, resources = {"time": "2s"}, **rest):
     """A derivation in the bootstrap's shell, with the stack's gfx set and variant."""
     return derivation(
         name = name,
@@ -31,6 +31,7 @@ def stack_derivation(stack, name, meta, phases, checks, env = {}, **rest):
         env = ENV | env,
         phases = phases,
         checks = by_target(checks, stack.gfx),
+        resources = resources,
         gfx = stack.gfx,
         variant = stack.variant,
         meta = meta | stack.release.meta,
@@ -149,6 +150,6 @@ def cmake_package(
         },
         resumable = ["build"],
         checks = standard_checks() | checks,
-        resources = {"memory": "1 GiB", "time": "2min"} | resources,
+        resources = {"memory": "1 GiB", "time": "10s"} | resources,
         unsupported = unsupported,
     )

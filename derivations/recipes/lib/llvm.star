@@ -31,7 +31,7 @@ def runtimes_source(release):
     """An archive of what the runtimes need of LLVM's source. Each would take seconds to find that in the whole."""
     pack = "tar -c --zstd -f $out/source.tar.zst --sort=name --owner=0 --group=0 --mtime=@0 source"
     script = unpack(release.sources["llvm"], "source", signs = ["runtimes/CMakeLists.txt"], only = _RUNTIME_FOLDERS) + pack
-    made = derivation(name = "llvm-runtimes-source", shell = SHELL, links = LINKS, env = ENV, phases = {"install": script})
+    made = derivation(name = "llvm-runtimes-source", shell = SHELL, links = LINKS, env = ENV, phases = {"install": script}, resources = {"time": "8s"})
     return f"{made}/source.tar.zst"
 
 STATIC_LLVM = "/build/llvm"

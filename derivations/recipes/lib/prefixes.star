@@ -1,7 +1,7 @@
 """What users install: components merged into prefixes that are laid out like /opt/rocm."""
 
 load("//bootstrap/v1/toolchain.star", "CLANG_FLAGS", "TRIPLE")
-load("//lib/checks.star", "AS_ON_A_HOST", "code_objects", "offloads")
+load("//lib/checks.star", "AS_ON_A_HOST", "code_objects", "for_each_target", "offloads")
 load("//lib/cmake.star", "stack_derivation")
 load("//lib/compilers.star", "OWN_COPIES", "on_a_host", "tied_clang", "tied_hip")
 load("//lib/cuda.star", "toolkit")
@@ -44,8 +44,8 @@ def _host_gcc_checks(host_gcc):
     gcc = external(name = "host_gcc", path = host_gcc, files = [start_files])
     return {"host-gcc-is-there": f"ls {gcc}/{start_files}"}
 
-def _hipcc_checks(stack):
-    return {"hipcc-builds-for-gfx": AS_ON_A_HOST + f"$out/bin/hipcc {_PROGRAMS}/sine.hip -o sine\n./sine\n" + code_objects(stack.llvm, "sine")}
+def _hipcc_checks(stack, flags):
+    return {"hipcc-builds-for-gfx": AS_ON_A_HOST + f"$out/bin/hipcc {flags} {_PROGRAMS}/sine.hip -o sine\n./sine\n" + code_objects(stack.llvm, "sine")}
 
 def _cmake_checks(stack):
     return {
@@ -58,31 +58,55 @@ ninja
 """ + code_objects(stack.llvm, "sine"),
     }
 
+def _twin(stack, name, install, checks):
+    """A prefix without its gfx set. It stays the same for a new set, and so do the checks that it has passed."""
+    meta = {"description": f"What the checks of {name} are run on"}
+    return stack_derivation(stack, f"{name}-twin", meta, phases = {"install": install}, checks = checks)
+
+def _is_as_checked(twin):
+    return {"differs-from-its-twin-by-gfx": AS_ON_A_HOST + f"""
+settings=lib/llvm/bin/launcher.settings
+diff -rq -x gfx -x launcher.settings {twin} $out
+sed '/^gfx /d' $out/$settings | diff -B {twin}/$settings -
+$out/lib/llvm/bin/clang -ccc-print-phases -x hip -c /dev/null 2> phases
+grep -oP 'device-hip, \\K[^)]+' phases | sort -u | diff - <(tr , '\\n' <<< $gfx | sort)
+"""}
+
+def _llvm_prefix(stack, packages, gfx):
+    host = on_a_host(stack.release.major, stack.host_gcc)
+    return _compiler(stack, packages, gfx = gfx, host = host, host_gcc = stack.host_gcc, cuda = toolkit if stack.sm else None) + openmp_trials()
+
+def _llvm_twin(stack, packages):
+    return _twin(stack, "rocm-llvm", _llvm_prefix(stack, packages, []), for_each_target(_openmp_checks(stack, packages), stack.gfx))
+
 def rocm_llvm(stack, packages):
     stack = stack.for_users
-    release = stack.release
-    compiler = _compiler(stack, packages, gfx = stack.gfx, host = on_a_host(release.major, stack.host_gcc), host_gcc = stack.host_gcc, cuda = toolkit if stack.sm else None)
     return stack_derivation(
         stack,
         "rocm-llvm",
         llvm_meta(stack) | _notices(stack) |
-        {"spack": "llvm-amdgpu@" + release.rocm, "description": "The whole compiler: clang, lld, device libraries and OpenMP offload"},
-        phases = {"install": compiler + openmp_trials()},
-        checks = _openmp_checks(stack, packages) | _host_gcc_checks(stack.host_gcc),
+        {"spack": "llvm-amdgpu@" + stack.release.rocm, "description": "The whole compiler: clang, lld, device libraries and OpenMP offload"},
+        phases = {"install": _llvm_prefix(stack, packages, stack.gfx)},
+        checks = _is_as_checked(_llvm_twin(stack, packages)) | _host_gcc_checks(stack.host_gcc),
     )
+
+def _hip_prefix(packages, llvm_prefix):
+    # It holds the compiler for hipcc, but leaves the names on PATH and their tests to rocm-llvm.
+    compiler = merge("$out", [llvm_prefix]) + "rm -r $out/bin/{*clang,*clang++,llvm-*,*lld,*-arch} $out/share/rstore/{tests,programs}\n"
+    return compiler + merge("$out", [packages[name] for name in _HIP_RUNTIMES]) + tied_hip(packages["hipcc"]) + hip_trials()
+
+def _hip_twin(stack, packages):
+    checks = for_each_target(_hipcc_checks(stack, "--offload-arch=$gfx"), stack.gfx)
+    return _twin(stack, "hip", _hip_prefix(packages, _llvm_twin(stack, packages)), checks)
 
 def hip(stack, packages):
     release = stack.release
-
-    # It holds the compiler for hipcc, but leaves the names on PATH and their tests to rocm-llvm.
-    compiler = merge("$out", [packages["rocm-llvm"]]) + "rm -r $out/bin/{*clang,*clang++,llvm-*,*lld,*-arch} $out/share/rstore/{tests,programs}\n"
-    runtimes = merge("$out", [packages[name] for name in _HIP_RUNTIMES])
     return stack_derivation(
         stack,
         "hip",
         _notices(stack) | {"version": release.rocm, "spack": "hip@" + release.rocm, "description": "HIP: the runtime, hiprtc and hipcc"},
-        phases = {"install": compiler + runtimes + tied_hip(packages["hipcc"]) + hip_trials()},
-        checks = _hipcc_checks(stack),
+        phases = {"install": _hip_prefix(packages, packages["rocm-llvm"])},
+        checks = _is_as_checked(_hip_twin(stack.for_users, packages)),
     )
 
 def build_sdk(stack, packages):
@@ -97,18 +121,33 @@ def build_sdk(stack, packages):
         checks = {},
     )
 
-def sdk(stack, packages, *, name, description, members, meta = {}, trials = "", checks = {}, **rest):
+def _sdk_prefix(stack, packages, members):
+    return merge("$out", [packages[member] for member in members]) + OWN_COPIES + (describe(stack.release.rocm) if "hip" in members else "")
+
+def _sdk_checks(stack, packages, members, hipcc_flags = ""):
+    return _openmp_checks(stack, packages) | (_hipcc_checks(stack, hipcc_flags) | _cmake_checks(stack) if "hip" in members else {})
+
+def sdk(stack, packages, *, name, description, members, meta = {}, trials = "", checks = {}, twin = None, **rest):
     """One prefix of the packages that `members` names, among them rocm-llvm. Its compilers see all of it."""
-    stack, has_hip = stack.for_users, "hip" in members
-    release, parts = stack.release, [packages[member] for member in members]
+    stack = stack.for_users
     return stack_derivation(
         stack,
         name,
-        _notices(stack, is_whole = has_hip) | {"version": release.name, "description": description} | meta,
-        phases = {"install": merge("$out", parts) + OWN_COPIES + (describe(release.rocm) if has_hip else "") + trials},
-        checks = _openmp_checks(stack, packages) | (_hipcc_checks(stack) | _cmake_checks(stack) if has_hip else {}) | checks,
+        _notices(stack, is_whole = "hip" in members) | {"version": stack.release.name, "description": description} | meta,
+        phases = {"install": _sdk_prefix(stack, packages, members) + trials},
+        checks = (_is_as_checked(twin) if twin else _sdk_checks(stack, packages, members)) | checks,
         **rest
     )
 
+def _rocm_twin(stack, packages):
+    members = stack.release.sdk
+    twins = packages | {"rocm-llvm": _llvm_twin(stack, packages)} | ({"hip": _hip_twin(stack, packages)} if "hip" in members else {})
+
+    # Its members are checked for each target, and any one shows that they were merged right.
+    checks = _sdk_checks(stack, packages, members, "--offload-arch=$gfx")
+    checks = {name.removesuffix("-for-gfx"): ("gfx=gfx90a\n" + script, []) for name, script in checks.items()}
+    return _twin(stack, "rocm", _sdk_prefix(stack, twins, members), checks)
+
 def rocm(stack, packages):
-    return sdk(stack, packages, name = "rocm", description = "The compiler, the runtime and HIP as one SDK", members = stack.release.sdk)
+    description = "The compiler, the runtime and HIP as one SDK"
+    return sdk(stack, packages, name = "rocm", description = description, members = stack.release.sdk, twin = _rocm_twin(stack.for_users, packages))

@@ -57,20 +57,33 @@ const SPOILED: &[Spoil<'_>] = &[
     ),
     ("hipcc", "knows-its-platform", "program hipconfig 'echo nvidia | tee /dev/stderr'", "nvidia"),
     (
-        "rocm-llvm",
-        "openmp-offloads",
+        "rocm-llvm-twin",
+        "openmp-offloads-for-gfx1100",
         r#"program amdclang '@real/bin/amdclang "${@/gfx1100/gfx906}"'"#,
-        "holds code for ['gfx906', 'gfx90a']",
+        "holds code for ['gfx906']",
     ),
     (
-        "hip",
-        "hipcc-builds-for-gfx",
-        r#"program hipcc '@real/bin/hipcc --offload-arch=gfx90a "$@"'"#,
+        "hip-twin",
+        "hipcc-builds-for-gfx1100",
+        r#"program hipcc '@real/bin/hipcc "${@/gfx1100/gfx90a}"'"#,
         "holds code for ['gfx90a']",
     ),
     (
+        "rocm-llvm",
+        "differs-from-its-twin-by-gfx",
+        "copy @real; rm amdgcn/bitcode/ocml.bc",
+        "ocml.bc",
+    ),
+    (
+        // Its default lacks a target.
+        "hip",
+        "differs-from-its-twin-by-gfx",
+        "cp -a @real/. .; chmod -R u+w .; sed -i /gfx1100/d lib/llvm/bin/launcher.settings",
+        "> gfx1100",
+    ),
+    (
         // Only the first of its two programs fails.
-        "rocm",
+        "rocm-twin",
         "cmake-finds-hip",
         r#"copy @real; program amdclang++ 'exec @real/bin/amdclang++ "${@/%*hip_host.cpp/'$out'/host.cpp}"'
            printf '#include <cstdio>\nint main() { return puts("it fails") >= 0; }' > host.cpp"#,
@@ -200,7 +213,8 @@ impl Recipes {
 #[test]
 fn checks_notice_an_output_that_is_nearly_right() {
     let recipes = Recipes::new();
-    let mut missed = Vec::from_iter(SPOILED.iter().filter_map(|row| recipes.missed(row.0, *row)));
+    let missed = |row: &Spoil<'_>| recipes.missed(row.0.trim_end_matches("-twin"), *row);
+    let mut missed = Vec::from_iter(SPOILED.iter().filter_map(missed));
     let older = (
         "cuda-toolkit",
         "runs",

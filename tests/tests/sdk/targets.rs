@@ -113,3 +113,21 @@ fn a_target_region_has_the_c_library_and_what_cannot_work_fails_to_link() {
         .exits(1)
         .says("undefined symbol: getenv");
 }
+
+#[test]
+fn targets_that_have_passed_are_not_compiled_for_again_in_another_set() {
+    let sdk = Sdk::new();
+    let work = sdk
+        .sh("rstore build rocm --dry-run --json ${options% *} gfx1100")
+        .json();
+    for name in work["checked"].as_array().unwrap() {
+        assert!(
+            ["rocm-llvm", "hip", "rocm"].contains(&name.as_str().unwrap()),
+            "{work}"
+        );
+    }
+    sdk.sh("rstore build --no-link rocm ${options% *} gfx1100")
+        .ok()
+        .never_says("-for-gfx")
+        .never_says("cmake-finds-hip");
+}

@@ -46,7 +46,8 @@ fi
 
 """
 
-def long_build(release, name, description, compiler, memory, time, meta = {}, **rest):
+def long_build(release, name, description, compiler, memory, time, disk, meta = {}, **rest):
+    """`disk` is the least that it can take: its source, and its output twice."""
     return derivation(
         name = name,
         shell = SHELL,
@@ -58,7 +59,7 @@ def long_build(release, name, description, compiler, memory, time, meta = {}, **
         # A later version is part of the build key.
         sandbox = 1,
         resumable = ["build"],
-        resources = {"memory": memory, "time": time},
+        resources = {"memory": memory, "time": time, "disk": disk},
         meta = release.meta | meta | {"version": release.llvm, "license": "Apache-2.0 WITH LLVM-exception", "description": description},
         **rest
     )

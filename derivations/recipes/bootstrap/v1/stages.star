@@ -112,6 +112,7 @@ def llvm_stage1(*, release, src, gfx):
         compiler = gcc,
         memory = "4 GiB",
         time = "2h",
+        disk = "600 MiB",
         gfx = gfx,
         checks = _STAGE1_CHECKS,
         phases = {
@@ -161,6 +162,7 @@ def llvm_stage2(*, release, src, gfx, stage1, options):
         compiler = stage1,
         memory = "2 GiB",
         time = "3h",
+        disk = "1400 MiB",
         meta = {"quicker": "most of this compiles LLVM; --set llvm=prebuilt takes conda-forge's build, and minutes"},
         gfx = gfx,
         checks = _STAGE2_CHECKS,

@@ -25,6 +25,7 @@ rm libexec/amdsmi_cli/yaml/*.so
 ln -s {core}/lib/librocm-core.so lib
 ln -sf $out/lib/libamd_smi.so share/amd_smi/amdsmi
 """,
+        resources = {"time": "90s"},
         checks = {
             "gives-its-version": AS_ON_A_HOST + f"""
 {llvm}/bin/clang -fuse-ld=lld {_VERSION} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lamd_smi

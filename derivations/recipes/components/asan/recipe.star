@@ -30,6 +30,7 @@ def asan(stack, _packages):
             "COMPILER_RT_HAS_G_FLAG": "OFF",
         },
         quicker = quicker_targets(unused = ["RTSanitizerCommon%s.x86_64" % part for part in _UNUSED]),
+        resources = {"time": "35s"},
         checks = {
             # It stands between a program and the host's own libstdc++ and libgcc_s, so it must use those.
             "linkage": standard_checks()["linkage"] + """ 2> said || true

@@ -30,7 +30,7 @@ def comgr(stack, packages):
         forget = [stack.raw_llvm],
         options = {"COMGR_DISABLE_SPIRV": "ON"},
         quicker = quicker_targets({"amd_comgr": ["comgr.h", "llvm/Object/ELFObjectFile.h"]}),
-        resources = {"memory": "2 GiB"},
+        resources = {"memory": "2 GiB", "time": "30s"},
         checks = {
             "compiles-for-gfx": AS_ON_A_HOST + f"""
 {llvm}/bin/clang -fuse-ld=lld {_PROGRAM} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lamd_comgr

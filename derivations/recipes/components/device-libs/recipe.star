@@ -20,6 +20,7 @@ def device_libs(stack, _packages):
         build_deps = [STATIC_LLVM, system_libraries],
         options = {"CMAKE_BUILD_RPATH": f"{system_libraries}/lib"},
         unsupported = gfx_refusal(stack.gfx, release.lacking_bitcode, "it has no library for"),
+        resources = {"time": "35s"},
         checks = {
             "links-for-gfx": f"""
 {EACH_TARGET}

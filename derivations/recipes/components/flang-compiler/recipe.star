@@ -52,6 +52,7 @@ def flang_compiler(stack, _packages):
         compiler = llvm,
         memory = "7 GiB",
         time = "3h",
+        disk = "600 MiB",
         gfx = stack.gfx,
         variant = stack.variant,
         phases = {

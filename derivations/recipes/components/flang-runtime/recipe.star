@@ -30,4 +30,5 @@ CC={llvm}/bin/clang CXX={llvm}/bin/clang++ cmake -S /build/source/openmp -B /bui
 install -D -m 644 -t include/flang/OpenMP /build/openmp/runtime/src/omp_lib.h
 {compiler}/bin/flang -fsyntax-only -module-dir include/flang /build/openmp/runtime/src/omp_lib.F90
 """,
+        resources = {"time": "11min"},
     )

@@ -56,6 +56,7 @@ members=$({llvm}/bin/llvm-ar t {library} | grep -E '^({left_out})[.]')
 rm -r lib/clang
 rm lib/{_TRIPLE}/{{*.bc,crt1.o}}
 """,
+        resources = {"time": "50s"},
         checks = {
             "has-only-what-works": f"""
 {llvm}/bin/llvm-nm --defined-only --just-symbol-name $out/{library} > names

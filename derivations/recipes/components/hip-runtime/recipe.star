@@ -62,6 +62,7 @@ rm -r bin
 mkdir -p lib/hiprtc
 cp -rL --no-preserve=mode {llvm}/lib/clang/*/include lib/hiprtc
 """,
+        resources = {"time": "1min"},
         checks = {
             "hiprtc-compiles-for-gfx": AS_ON_A_HOST + f"""
 {llvm}/bin/clang -fuse-ld=lld -D__HIP_PLATFORM_AMD__ {_HIPRTC} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lhiprtc

@@ -47,7 +47,7 @@ ln -sf $out/libexec/hipify/hip{{examine,convertinplace}}.sh bin
 mkdir -p include/hipify
 ln -s {llvm}/lib/clang/*/include include/hipify
 """,
-        resources = {"memory": "2 GiB"},
+        resources = {"memory": "2 GiB", "time": "150s"},
         checks = {
             # Without NVIDIA's headers, which it would parse.
             "translates": """

@@ -25,6 +25,7 @@ def opencl(stack, packages):
         },
         # For a loader other than ours.
         installed = "mkdir -p etc/OpenCL/vendors\necho $out/lib/libamdocl64.so > etc/OpenCL/vendors/amdocl64.icd",
+        resources = {"time": "150s"},
         checks = {
             "the-loader-finds-the-runtime": AS_ON_A_HOST + f"""
 {llvm}/bin/clang -fuse-ld=lld {_PLATFORMS} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lOpenCL

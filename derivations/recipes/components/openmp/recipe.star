@@ -42,6 +42,7 @@ def openmp(stack, packages):
             "PluginCommon": ["PluginInterface.h"],
             "offload-tblgen": ["llvm/Support/FormatVariadic.h", "llvm/TableGen/Record.h"],
         }, alone = ["KernelLanguage/"]),
+        resources = {"time": "70s"},
         checks = {
             # The host stands in as a device, so this needs no GPU.
             "ompt-sees-a-target-region": AS_ON_A_HOST + f"""

@@ -26,6 +26,7 @@ def rocr(stack, packages):
         build_deps = [STATIC_LLVM],
         options = {"BUILD_SHARED_LIBS": "ON", "LIBC:STRING": "c"},
         quicker = quicker_targets({"hsa-runtime64": ["core/inc/runtime.h"]}, alone = ["addrlib/", "libamdhsacode/", "blit_object", "image_lut"]),
+        resources = {"time": "45s"},
         checks = {
             "starts": AS_ON_A_HOST + f"""
 {llvm}/bin/clang -fuse-ld=lld {_PROGRAM} -I$out/include -L$out/lib -Wl,-rpath,$out/lib -lhsa-runtime64
