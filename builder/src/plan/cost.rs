@@ -136,7 +136,11 @@ impl Planner<'_> {
                     build.resources.disk.unwrap_or(0).saturating_sub(output),
                 )
             }
-            (Kind::Conda(_), _) => (self.packed_size(drv).saturating_mul(GROWTH), 0),
+            (Kind::Conda(_), _) => {
+                let size = self.packed_size(drv).saturating_mul(GROWTH);
+                // They are unpacked, and then copied into the store.
+                (size, size)
+            }
             _ => (self.packed_size(drv), 0),
         };
         Disk {
