@@ -9,6 +9,7 @@ load("//components/openmpi/recipe.star", "REPLACEABLE")
 load("//lib/compilers.star", "check_host_gcc")
 load("//lib/cuda.star", "capabilities")
 load("//lib/llvm.star", "llvm_source")
+load("//lib/prefixes.star", "ANY_GFX")
 load("//releases/index.star", "DEFAULT", "RELEASES")
 
 OPTIONS = {
@@ -105,5 +106,7 @@ def stack(options, changes = {}):
 
     packages = {"llvm-stage1": stage1, "llvm-stage2": stage2, "llvm": shared.llvm}
     for name in release.components:
+        if name in ANY_GFX:
+            packages[f"{name}-any-gfx"] = ANY_GFX[name](shared.for_users, packages)
         packages[name] = RECIPES[name](shared, packages)
     return packages

@@ -110,3 +110,10 @@ fn every_release_can_be_planned_and_every_patch_is_used_and_gives_its_reason() {
         );
     }
 }
+
+#[test]
+fn a_package_asks_for_disk_only_if_it_is_told_to() {
+    let disk = |body| build_of(&evaluated(body).unwrap()).resources.disk;
+    assert_eq!(disk("make('a')"), None);
+    assert_eq!(disk("make('a', disk = '3 GiB')"), Some(3 << 30));
+}

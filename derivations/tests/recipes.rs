@@ -284,6 +284,14 @@ def packages(options):
         let phases = build.render_phases(&|input| recipes.graph[input].name.to_string());
         assert!(phases[0].script.ends_with("own edit") && !phases[0].script.contains(".patch"));
     }
+    // What only shortens a build must not stand in the way of a site's source.
+    for (changes, is_quicker) in [("{}", true), ("{'comgr': {'cmake': {}}}", false)] {
+        let recipes = with_changes("mix", changes).unwrap();
+        let shown = format!("{:?}", recipes.graph.describe(recipes.packages["comgr"]));
+        for shortcut in ["bytes-as-strings.patch", "PRECOMPILED"] {
+            assert_eq!(shown.contains(shortcut), is_quicker, "{shortcut}");
+        }
+    }
     let error = with_changes("6.4.3", "{'gdb': {}}")
         .unwrap_err()
         .to_string();

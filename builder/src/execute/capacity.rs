@@ -28,17 +28,19 @@ struct InUse {
     expected: usize,
     cores: usize,
     memory: u64,
-    /// Runs as many times slower as there are builds, and was last set at `ticked`.
+    /// The builds that are in their phases, and not in a check.
+    timed: u32,
+    /// Runs as many times slower as there are of those, and was last set at `ticked`.
     clock: Duration,
     ticked: Option<Instant>,
 }
 
 impl InUse {
-    /// Must come before each change to `builds`.
+    /// Must come before each change to `timed`.
     fn tick(&mut self) -> Duration {
         let now = Instant::now();
         let since = now - self.ticked.replace(now).unwrap_or(now);
-        self.clock += since / self.builds.max(1) as u32;
+        self.clock += since / self.timed.max(1);
         self.clock
     }
 }
@@ -50,7 +52,7 @@ pub(crate) struct Share<'a> {
     /// What its running script was told it has, which cannot be taken back.
     promised: usize,
     jobs: usize,
-    lap_began: Duration,
+    lap_began: Option<Duration>,
 }
 
 impl Capacity {
@@ -69,16 +71,14 @@ impl Capacity {
     }
 
     pub fn join(&self, memory_per_job: Option<u64>) -> Share<'_> {
-        let mut in_use = self.in_use();
-        let lap_began = in_use.tick();
-        in_use.builds += 1;
+        self.in_use().builds += 1;
         Share {
             capacity: self,
             // One job always runs, so more than all would change nothing.
             memory_per_job: memory_per_job.map_or(0, |bytes| bytes.min(*self.memory)),
             promised: 0,
             jobs: 0,
-            lap_began,
+            lap_began: None,
         }
     }
 
@@ -114,10 +114,19 @@ impl Share<'_> {
         self.hold(jobs, &mut in_use);
     }
 
-    /// Its part of the time since it joined, or was last asked.
+    /// From now on it has a part of the time that passes.
+    pub fn timed(mut self) -> Self {
+        let mut in_use = self.capacity.in_use();
+        self.lap_began = Some(in_use.tick());
+        in_use.timed += 1;
+        self
+    }
+
+    /// Its part since it was last asked.
     pub fn lap(&mut self) -> Duration {
         let now = self.capacity.in_use().tick();
-        now - std::mem::replace(&mut self.lap_began, now)
+        let began = self.lap_began.as_mut();
+        began.map_or(Duration::ZERO, |began| now - std::mem::replace(began, now))
     }
 
     /// Says that its script has ended.
@@ -158,6 +167,7 @@ impl Drop for Share<'_> {
         self.release();
         let mut in_use = self.capacity.in_use();
         in_use.tick();
+        in_use.timed -= u32::from(self.lap_began.is_some());
         in_use.builds -= 1;
     }
 }

@@ -112,7 +112,7 @@ impl Runner<'_> {
         let cached = state.compiler_cache && self.settings.compiler_cache;
         let (request, visible) = self.build_request(job, build, work, cached)?;
         self.require_whole_inputs(&visible)?;
-        let share = self.capacity.join(build.resources.memory);
+        let share = self.capacity.join(build.resources.memory).timed();
         let mut scripts = Scripts {
             runner: self,
             job,

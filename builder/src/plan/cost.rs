@@ -139,7 +139,7 @@ impl Planner<'_> {
             (Kind::Conda(_), _) => {
                 let size = self.packed_size(drv).saturating_mul(GROWTH);
                 // They are unpacked, and then copied into the store.
-                (size, size)
+                (size, if action == Action::Download { size } else { 0 })
             }
             _ => (self.packed_size(drv), 0),
         };

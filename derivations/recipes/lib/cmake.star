@@ -7,6 +7,7 @@ load("//lib/shell.star", "apply_patches", "finish", "quote", "unpack")
 # Our libraries load into programs that bring the host's libstdc++, which may be older.
 _OWN_CXX_RUNTIME = "-static-libstdc++ -static-libgcc -Wl,--exclude-libs,libstdc++.a"
 
+# Preloaded, it saves a tenth of a large file's compile.
 _HUGE_PAGES = source("//bootstrap/v1/huge_pages.c")
 _QUICKER = source("scripts/quicker.cmake")
 
@@ -103,6 +104,7 @@ def cmake_package(
         prepare = "",
         options = {},
         quicker = {},
+        quicker_patches = [],
         deps = [],
         build_deps = [],
         opens = [],
@@ -118,13 +120,14 @@ def cmake_package(
     Of an archive, `only` these folders are unpacked. `edits` is shell text run in the
     source, `prepare` is run before CMake and `installed` after it, in $out. `deps` are
     linked, `opens` are loaded by name at run time, and `build_deps` are only searched by
-    CMake. Binaries lose their mentions of `forget`. The options `quicker` are left out for a site's change.
+    CMake. Binaries lose their mentions of `forget`. The options `quicker`, and `quicker_patches`, are
+    left out for a site's change.
     """
     llvm, chosen = stack.llvm, changed(stack, name, src, edits)
     libraries = [f"{dep}/lib" for dep in deps]
     compiler = compiler or clang(f"{llvm}/bin/clang", f"{llvm}/bin/clang++")
     prefixes = {"CMAKE_PREFIX_PATH": ";".join([str(prefix) for prefix in deps + opens + build_deps])}
-    options = options | (quicker if is_tried(stack, name) else {})
+    options, patches = (options | quicker, chosen.patches + quicker_patches) if is_tried(stack, name) else (options, chosen.patches)
     flags = defines(INSTALL_OPTIONS | prefixes | compiler_options(compiler, libraries) | options | chosen.cmake)
     return stack_derivation(
         stack,
@@ -138,7 +141,7 @@ def cmake_package(
         } | env,
         phases = {
             "unpack": unpack(chosen.source, "source", signs = [f"{folder}/CMakeLists.txt"], only = only) +
-                      "cd source\n" + apply_patches(chosen.patches) + chosen.edits,
+                      "cd source\n" + apply_patches(patches) + chosen.edits,
             "configure": f"{prepare}\nrm -f build/CMakeCache.txt\ncmake -S source/{folder} -B build -G Ninja {flags}",
             "build": f"{GCC_TRIPLE}-gcc -O2 -shared -fPIC {_HUGE_PAGES} -o huge_pages.so\nLD_PRELOAD=/build/huge_pages.so ninja -C build",
             "install": f"cmake --install build\ncd $out\n{installed}\n" + finish(

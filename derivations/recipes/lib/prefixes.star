@@ -58,26 +58,30 @@ ninja
 """ + code_objects(stack.llvm, "sine"),
     }
 
-def _twin(stack, name, install, checks):
-    """A prefix without its gfx set. It stays the same for a new set, and so do the checks that it has passed."""
-    meta = {"description": f"What the checks of {name} are run on"}
-    return stack_derivation(stack, f"{name}-twin", meta, phases = {"install": install}, checks = checks)
+def _any_gfx(stack, name, install, checks):
+    meta = {"description": f"{name} without a default gfx set, on which its checks are run once for each target"}
+    return stack_derivation(stack, f"{name}-any-gfx", meta, phases = {"install": install}, checks = checks)
 
-def _is_as_checked(twin):
-    return {"differs-from-its-twin-by-gfx": AS_ON_A_HOST + f"""
+def _is_as_checked(any_gfx):
+    return {"adds-only-the-gfx-set": AS_ON_A_HOST + f"""
+find {any_gfx} -xtype l -printf '%f\\n' > dangling
+diff -rq -X dangling -x gfx -x launcher.settings {any_gfx} $out
 settings=lib/llvm/bin/launcher.settings
-diff -rq -x gfx -x launcher.settings {twin} $out
-sed '/^gfx /d' $out/$settings | diff -B {twin}/$settings -
-$out/lib/llvm/bin/clang -ccc-print-phases -x hip -c /dev/null 2> phases
-grep -oP 'device-hip, \\K[^)]+' phases | sort -u | diff - <(tr , '\\n' <<< $gfx | sort)
+sed '/^gfx /d' $out/$settings | diff -B {any_gfx}/$settings -
+tr , '\\n' <<< $gfx | sort > wanted
+sort $out/share/rstore/gfx | diff - wanted
+for compiler in $out/lib/llvm/bin/clang $(find $out/bin -name hipcc); do
+  $compiler -ccc-print-phases -x hip -c /dev/null 2> phases
+  grep -oP 'device-hip, \\K[^)]+' phases | sort -u | diff - wanted
+done
 """}
 
 def _llvm_prefix(stack, packages, gfx):
     host = on_a_host(stack.release.major, stack.host_gcc)
     return _compiler(stack, packages, gfx = gfx, host = host, host_gcc = stack.host_gcc, cuda = toolkit if stack.sm else None) + openmp_trials()
 
-def _llvm_twin(stack, packages):
-    return _twin(stack, "rocm-llvm", _llvm_prefix(stack, packages, []), for_each_target(_openmp_checks(stack, packages), stack.gfx))
+def _llvm_any_gfx(stack, packages):
+    return _any_gfx(stack, "rocm-llvm", _llvm_prefix(stack, packages, []), for_each_target(_openmp_checks(stack, packages), stack.gfx))
 
 def rocm_llvm(stack, packages):
     stack = stack.for_users
@@ -87,7 +91,7 @@ def rocm_llvm(stack, packages):
         llvm_meta(stack) | _notices(stack) |
         {"spack": "llvm-amdgpu@" + stack.release.rocm, "description": "The whole compiler: clang, lld, device libraries and OpenMP offload"},
         phases = {"install": _llvm_prefix(stack, packages, stack.gfx)},
-        checks = _is_as_checked(_llvm_twin(stack, packages)) | _host_gcc_checks(stack.host_gcc),
+        checks = _is_as_checked(packages["rocm-llvm-any-gfx"]) | _host_gcc_checks(stack.host_gcc),
     )
 
 def _hip_prefix(packages, llvm_prefix):
@@ -95,9 +99,9 @@ def _hip_prefix(packages, llvm_prefix):
     compiler = merge("$out", [llvm_prefix]) + "rm -r $out/bin/{*clang,*clang++,llvm-*,*lld,*-arch} $out/share/rstore/{tests,programs}\n"
     return compiler + merge("$out", [packages[name] for name in _HIP_RUNTIMES]) + tied_hip(packages["hipcc"]) + hip_trials()
 
-def _hip_twin(stack, packages):
+def _hip_any_gfx(stack, packages):
     checks = for_each_target(_hipcc_checks(stack, "--offload-arch=$gfx"), stack.gfx)
-    return _twin(stack, "hip", _hip_prefix(packages, _llvm_twin(stack, packages)), checks)
+    return _any_gfx(stack, "hip", _hip_prefix(packages, packages["rocm-llvm-any-gfx"]), checks)
 
 def hip(stack, packages):
     release = stack.release
@@ -106,7 +110,7 @@ def hip(stack, packages):
         "hip",
         _notices(stack) | {"version": release.rocm, "spack": "hip@" + release.rocm, "description": "HIP: the runtime, hiprtc and hipcc"},
         phases = {"install": _hip_prefix(packages, packages["rocm-llvm"])},
-        checks = _is_as_checked(_hip_twin(stack.for_users, packages)),
+        checks = _is_as_checked(packages["hip-any-gfx"]),
     )
 
 def build_sdk(stack, packages):
@@ -127,27 +131,29 @@ def _sdk_prefix(stack, packages, members):
 def _sdk_checks(stack, packages, members, hipcc_flags = ""):
     return _openmp_checks(stack, packages) | (_hipcc_checks(stack, hipcc_flags) | _cmake_checks(stack) if "hip" in members else {})
 
-def sdk(stack, packages, *, name, description, members, meta = {}, trials = "", checks = {}, twin = None, **rest):
+def sdk(stack, packages, *, name, description, members, meta = {}, trials = "", checks = {}, **rest):
     """One prefix of the packages that `members` names, among them rocm-llvm. Its compilers see all of it."""
-    stack = stack.for_users
+    stack, any_gfx = stack.for_users, packages.get(f"{name}-any-gfx")
     return stack_derivation(
         stack,
         name,
         _notices(stack, is_whole = "hip" in members) | {"version": stack.release.name, "description": description} | meta,
         phases = {"install": _sdk_prefix(stack, packages, members) + trials},
-        checks = (_is_as_checked(twin) if twin else _sdk_checks(stack, packages, members)) | checks,
+        checks = (_is_as_checked(any_gfx) if any_gfx else _sdk_checks(stack, packages, members)) | checks,
         **rest
     )
 
-def _rocm_twin(stack, packages):
+def _rocm_any_gfx(stack, packages):
     members = stack.release.sdk
-    twins = packages | {"rocm-llvm": _llvm_twin(stack, packages)} | ({"hip": _hip_twin(stack, packages)} if "hip" in members else {})
 
-    # Its members are checked for each target, and any one shows that they were merged right.
+    # Its members' compilers are checked for each target. One is enough for the merge, and for CMake.
     checks = _sdk_checks(stack, packages, members, "--offload-arch=$gfx")
     checks = {name.removesuffix("-for-gfx"): ("gfx=gfx90a\n" + script, []) for name, script in checks.items()}
-    return _twin(stack, "rocm", _sdk_prefix(stack, twins, members), checks)
+    without_gfx = {member: packages.get(f"{member}-any-gfx", packages[member]) for member in members}
+    return _any_gfx(stack, "rocm", _sdk_prefix(stack, without_gfx, members), checks)
 
 def rocm(stack, packages):
-    description = "The compiler, the runtime and HIP as one SDK"
-    return sdk(stack, packages, name = "rocm", description = description, members = stack.release.sdk, twin = _rocm_twin(stack.for_users, packages))
+    return sdk(stack, packages, name = "rocm", description = "The compiler, the runtime and HIP as one SDK", members = stack.release.sdk)
+
+# These prefixes are checked without their gfx set. So they stay the same for a new one, and keep the checks that they have passed.
+ANY_GFX = {"rocm-llvm": _llvm_any_gfx, "hip": _hip_any_gfx, "rocm": _rocm_any_gfx}

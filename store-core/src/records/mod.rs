@@ -34,7 +34,7 @@ struct CheckRecord {
 #[serde(default)]
 pub struct Usage {
     pub wall_ms: u64,
-    /// Each moment divided among the builds that ran in it, so that those of one run add up to its length.
+    /// Each moment divided among the builds that ran in it, so that it counts once in their sum.
     pub own_ms: u64,
     pub cpu_ms: u64,
     /// The largest resident size of any one process, in bytes.

@@ -57,33 +57,33 @@ const SPOILED: &[Spoil<'_>] = &[
     ),
     ("hipcc", "knows-its-platform", "program hipconfig 'echo nvidia | tee /dev/stderr'", "nvidia"),
     (
-        "rocm-llvm-twin",
+        "rocm-llvm-any-gfx",
         "openmp-offloads-for-gfx1100",
         r#"program amdclang '@real/bin/amdclang "${@/gfx1100/gfx906}"'"#,
         "holds code for ['gfx906']",
     ),
     (
-        "hip-twin",
+        "hip-any-gfx",
         "hipcc-builds-for-gfx1100",
         r#"program hipcc '@real/bin/hipcc "${@/gfx1100/gfx90a}"'"#,
         "holds code for ['gfx90a']",
     ),
     (
         "rocm-llvm",
-        "differs-from-its-twin-by-gfx",
+        "adds-only-the-gfx-set",
         "copy @real; rm amdgcn/bitcode/ocml.bc",
         "ocml.bc",
     ),
     (
         // Its default lacks a target.
         "hip",
-        "differs-from-its-twin-by-gfx",
+        "adds-only-the-gfx-set",
         "cp -a @real/. .; chmod -R u+w .; sed -i /gfx1100/d lib/llvm/bin/launcher.settings",
         "> gfx1100",
     ),
     (
         // Only the first of its two programs fails.
-        "rocm-twin",
+        "rocm-any-gfx",
         "cmake-finds-hip",
         r#"copy @real; program amdclang++ 'exec @real/bin/amdclang++ "${@/%*hip_host.cpp/'$out'/host.cpp}"'
            printf '#include <cstdio>\nint main() { return puts("it fails") >= 0; }' > host.cpp"#,
@@ -213,8 +213,7 @@ impl Recipes {
 #[test]
 fn checks_notice_an_output_that_is_nearly_right() {
     let recipes = Recipes::new();
-    let missed = |row: &Spoil<'_>| recipes.missed(row.0.trim_end_matches("-twin"), *row);
-    let mut missed = Vec::from_iter(SPOILED.iter().filter_map(missed));
+    let mut missed = Vec::from_iter(SPOILED.iter().filter_map(|row| recipes.missed(row.0, *row)));
     let older = (
         "cuda-toolkit",
         "runs",

@@ -30,6 +30,7 @@ def comgr(stack, packages):
         forget = [stack.raw_llvm],
         options = {"COMGR_DISABLE_SPIRV": "ON"},
         quicker = quicker_targets({"amd_comgr": ["comgr.h", "llvm/Object/ELFObjectFile.h"]}),
+        quicker_patches = [source("patches/bytes-as-strings.patch")],
         resources = {"memory": "2 GiB", "time": "30s"},
         checks = {
             "compiles-for-gfx": AS_ON_A_HOST + f"""

@@ -19,6 +19,7 @@ def device_libs(stack, _packages):
         prepare = static_llvm(stack),
         build_deps = [STATIC_LLVM, system_libraries],
         options = {"CMAKE_BUILD_RPATH": f"{system_libraries}/lib"},
+        quicker_patches = [source("patches/precompiled-header.patch")],
         unsupported = gfx_refusal(stack.gfx, release.lacking_bitcode, "it has no library for"),
         resources = {"time": "35s"},
         checks = {
