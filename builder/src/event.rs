@@ -64,6 +64,8 @@ pub enum Event<'a> {
         total: Total,
         builds: &'a [(&'a str, Duration)],
     },
+    /// A derivation needs no more work, whoever did it.
+    Settled(&'a StoreName),
     /// A target is in the store, with its checks passed.
     Ready(&'a Derivation),
     /// A second build of it gave the same bytes.

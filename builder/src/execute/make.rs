@@ -15,7 +15,12 @@ impl Runner<'_> {
     /// `idle` is called once a build's phases have ended.
     pub(crate) fn make(&self, job: &Job<'_>, idle: &dyn Fn()) -> Result<bool> {
         let name = &job.derivation.name;
-        let _alone = self.alone(&job.key.to_string(), format_args!("building {name}"))?;
+        let lock = job.key.to_string();
+        let _alone = match job.derivation.kind {
+            // These are many, quick, and in no plan.
+            Kind::Source(_) => self.store.locks().lock(&lock, || ())?,
+            _ => self.alone(&lock, format_args!("building {name}"))?,
+        };
         if let Some(output) = job.recorded_output(self.store)?
             && !self.planner.is_disowned(job, Some(&output))?
             && self.store.roots().hold(&output)?

@@ -277,6 +277,7 @@ impl Execution<'_> {
     }
 
     fn conclude(&self, job: &Job<'_>, output: &ObjectId) -> Result<()> {
+        (self.builder.runner.listener)(Event::Settled(&job.derivation.name));
         let mut recorded = self.builder.record_realisation(job, output);
         if self.unfinished().remove(&job.key) {
             recorded = recorded.and_then(|()| self.builder.store.roots().end_build(job.key));

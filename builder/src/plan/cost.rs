@@ -1,6 +1,7 @@
 //! What the work in a plan takes: time, downloads and room on the disk.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -86,8 +87,11 @@ impl Total {
 }
 
 /// What the recipes of these builds say of a quicker way.
-pub fn advice<'a>(graph: &'a Graph, tasks: &[Task]) -> impl Iterator<Item = &'a str> {
-    let builds = tasks.iter().filter(|it| it.action == Action::Build);
+pub fn advice<'a, 't>(
+    graph: &'a Graph,
+    tasks: impl IntoIterator<Item = &'t Task>,
+) -> impl Iterator<Item = &'a str> {
+    let builds = tasks.into_iter().filter(|it| it.action == Action::Build);
     let said = builds.filter_map(|it| graph[it.drv].meta.get("quicker").map(String::as_str));
     BTreeSet::from_iter(said).into_iter()
 }
@@ -155,6 +159,7 @@ impl Planner<'_> {
     }
 
     /// Refuses work that cannot fit. It counts only what is sure, since estimates may be too high.
+    /// Each build looks again as it starts.
     pub(crate) fn require_room(&self, plan: &Plan, tasks: &[Task]) -> Result<()> {
         let root = self.store.layout().root();
         let sure = |task: &Task| match self.graph[task.drv].kind {
@@ -162,15 +167,14 @@ impl Planner<'_> {
             _ => task.download,
         };
         // An unfinished build already has some of its room.
-        let starts_here = self.settings.build_dir.is_none()
-            && self
-                .store
-                .roots()
-                .unfinished_builds()
-                .is_ok_and(|it| it.is_empty());
-        let builds = tasks
-            .iter()
-            .filter(|it| starts_here && it.action == Action::Build);
+        let unfinished = self.store.roots().unfinished_builds().unwrap_or_default();
+        let starts_here = |task: &&Task| {
+            let is_begun = plan.steps[&task.drv]
+                .key
+                .is_some_and(|key| unfinished.contains(&key));
+            self.settings.build_dir.is_none() && task.action == Action::Build && !is_begun
+        };
+        let builds = tasks.iter().filter(starts_here);
         // One whose inputs are yet to be built may turn out to be recorded, or in a cache.
         let builds = builds.filter(|it| !self.waits_for_a_build(plan, it.drv));
         let largest = builds
@@ -180,22 +184,27 @@ impl Planner<'_> {
             .iter()
             .map(sure)
             .fold(largest.unwrap_or(0), u64::saturating_add);
-        // Some file systems report no size at all.
-        let disk = nix::sys::statvfs::statvfs(root)
-            .ok()
-            .filter(|it| it.blocks() > 0);
-        match disk.map(|it| it.blocks_available().saturating_mul(it.fragment_size())) {
-            Some(free) if free < needed => Err(Error::failed(
-                format!(
-                    "this needs at least {} on the disk of {}, which has {} free",
-                    ByteSize(needed),
-                    root.display(),
-                    ByteSize(free)
-                ),
-                "free some with `rstore gc --build-inputs`, or choose other disks with --store and --build-dir",
-            )),
-            _ => Ok(()),
-        }
+        require_free(root, needed, "this")
+    }
+}
+
+/// Fails unless the disk of `folder` has what `user` needs.
+pub(crate) fn require_free(folder: &Path, needed: u64, user: &str) -> Result<()> {
+    // Some file systems report no size at all.
+    let disk = nix::sys::statvfs::statvfs(folder)
+        .ok()
+        .filter(|it| it.blocks() > 0);
+    match disk.map(|it| it.blocks_available().saturating_mul(it.fragment_size())) {
+        Some(free) if free < needed => Err(Error::failed(
+            format!(
+                "{user} needs at least {} on the disk of {}, which has {} free",
+                ByteSize(needed),
+                folder.display(),
+                ByteSize(free)
+            ),
+            "free some with `rstore gc --build-inputs`, or choose other disks with --store and --build-dir",
+        )),
+        _ => Ok(()),
     }
 }
 

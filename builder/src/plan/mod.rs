@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use rstore_core::{BuildKey, CheckKey, DerivationHash, ObjectId, Store};
 use rstore_derivations::Kind;
 
+pub(crate) use cost::require_free;
 pub use cost::{Action, Task, Total, advice};
 pub(crate) use step::{Facts, Question, Reason, Work};
 pub(crate) use walk::Walk;

@@ -115,8 +115,15 @@ impl Apply<'_> {
         let (mut work, mut wanted, mut seen) = (Vec::new(), BTreeMap::new(), HashSet::new());
         for (profile, orders) in orders {
             let (parts, tasks) = orders.forecast(self.store, self.settings)?;
-            let tasks = tasks.into_iter().filter(|(_, task)| seen.insert(task.drv));
-            work.extend(tasks.map(|(name, task)| Change::Work {
+            let tasks = Vec::from_iter(tasks.into_iter().filter(|(_, task)| seen.insert(task.drv)));
+            for graph in orders.orders.iter().map(|it| &it.recipes.graph) {
+                let own = tasks
+                    .iter()
+                    .map(|(_, task)| task)
+                    .filter(|it| graph.contains(it.drv));
+                crate::advice(graph, own).for_each(|it| (self.notes)(it.to_owned()));
+            }
+            work.extend(tasks.into_iter().map(|(name, task)| Change::Work {
                 action: task.action.to_string(),
                 name,
                 estimated_seconds: task.estimate.map(|it| it.as_secs()),

@@ -81,6 +81,7 @@ impl<'a> Journal<'a> {
             Event::Finished { task, succeeded } => Entry::Finished(task, succeeded),
             Event::Note(text) => Entry::Note(text.into()),
             Event::Ahead { .. }
+            | Event::Settled(_)
             | Event::Ready(_)
             | Event::Reproduced(_)
             | Event::Submitted { .. } => return,

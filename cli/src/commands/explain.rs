@@ -1,4 +1,4 @@
-use rstore_builder::{Planner, Total};
+use rstore_builder::{Planner, Total, advice};
 use serde_json::json;
 
 use crate::args::caches::CacheFlags;
@@ -38,6 +38,8 @@ pub fn run(context: &Context, args: Args) -> Result {
     }
     if total.is_large() {
         forecast::say_total(&total, |it| say(it));
+        let tasks = work.iter().map(|(task, _)| task);
+        advice(&targets.graph, tasks).for_each(|it| say(format!("note: {it}")));
     }
     if steps.is_empty() {
         return print(format!("{} is up to date", args.target));

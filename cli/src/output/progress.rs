@@ -92,6 +92,7 @@ impl Display {
                         .map(|(name, time)| (name.to_string(), (*time, *time))),
                 );
             }
+            Event::Settled(name) => drop(self.ahead().remove(name.as_str())),
             Event::Ready(derivation) => self.introduce(derivation),
             Event::Reproduced(it) => self.say(&format!("{} is reproducible", it.name)),
             Event::Submitted { job, names } => {

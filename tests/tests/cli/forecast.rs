@@ -157,7 +157,8 @@ fn long_work_says_its_cost_first_and_what_is_left_and_is_refused_where_it_cannot
     assert_eq!(forecast["disk_bytes"], 608 << 20);
     site.rstore("explain .#c")
         .ok()
-        .says("this downloads 300.0 MiB, and needs about 608.0 MiB of disk");
+        .says("this downloads 300.0 MiB, and needs about 608.0 MiB of disk")
+        .says("note: take b");
     site.rstore("build .#b --set word=huge --keep-going")
         .exits(1)
         .says("needs at least 1.0 PiB")
@@ -220,4 +221,39 @@ fn a_file_that_two_inputs_share_is_downloaded_once() {
     );
     let forecast = site.rstore("build .#a .#b --dry-run --json").json();
     assert_eq!(forecast["download_bytes"], 300 << 20);
+}
+
+#[test]
+fn a_build_that_cannot_fit_is_refused_wherever_and_whenever_it_starts() {
+    let site = Site::new(
+        r#"
+        small, huge = make("small", "true"), {"disk": "1 PiB"}
+        return {
+            "broken": make("broken", "false"),
+            "first": make("first", "true", resources = huge),
+            "later": make("later", f": {small}", resources = huge),
+        }
+        "#,
+    );
+    site.rstore("build .#broken").exits(1);
+    for target in [".#first", ".#first --build-dir scratch", ".#later"] {
+        let ran = site.rstore(&format!("build {target}"));
+        ran.exits(1).says("needs at least 1.0 PiB");
+    }
+}
+
+#[test]
+fn a_build_that_proves_needless_leaves_the_time_that_is_left() {
+    let site = Site::new(
+        r#"
+        steady = make("steady", "echo > $out/f; : " + options.word)
+        long = make("long", f"cat {steady}/f", resources = {"time": "9h" if options.word == "new" else "8h"})
+        return {"top": make("top", f": {long} " + options.word)}
+        "#,
+    );
+    site.rstore("build .#top").ok();
+    let again = site.rstore("build .#top --set word=new --cores 1").ok();
+    let last = again.stderr.lines().find(|it| it.starts_with("built top"));
+    assert!(!last.unwrap().contains("left"), "{}", again.stderr);
+    again.says("take about 9h");
 }

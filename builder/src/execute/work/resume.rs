@@ -12,6 +12,7 @@ use crate::Earlier;
 use crate::error::{Error, Result};
 use crate::execute::runner::Runner;
 use crate::job::Job;
+use crate::plan::require_free;
 
 /// The hash of a build's shell and its first phases. A work directory suits any build
 /// with the same chain for the phases that it has finished.
@@ -77,8 +78,11 @@ impl Runner<'_> {
             self.note(&format!("{name}: starting afresh, since {why}"));
             work.remove()?;
         }
-        let work = WorkDir::named(&self.work_area()?, name, job.key);
-        Ok((work.create()?, None))
+        let area = self.work_area()?;
+        if let Some(disk) = build.resources.disk {
+            require_free(&area, disk, name.as_str())?;
+        }
+        Ok((WorkDir::named(&area, name, job.key).create()?, None))
     }
 
     /// Takes the directory that has got furthest, as it was left. Removes this key's others.

@@ -163,7 +163,7 @@ def llvm_stage2(*, release, src, gfx, stage1, options):
         memory = "2 GiB",
         time = "3h",
         disk = "1400 MiB",
-        meta = {"quicker": "most of this compiles LLVM; --set llvm=prebuilt takes conda-forge's build, and minutes"},
+        meta = {"quicker": "most of this compiles LLVM, which needs more disk than is counted. conda-forge's build takes minutes: pass --set llvm=prebuilt, or in site.toml write set = { llvm = 'prebuilt' }"},
         gfx = gfx,
         checks = _STAGE2_CHECKS,
         phases = {
