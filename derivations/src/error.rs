@@ -76,8 +76,12 @@ impl Advice for Error {
 pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let typed = typed.to_lowercase();
     let distance = |name: &str| strsim::damerau_levenshtein(&typed, name);
-    let nearest = known.into_iter().min_by_key(|name| distance(name))?;
-    (distance(nearest) <= typed.len().div_ceil(3)).then(|| format!("did you mean `{nearest}`?"))
+    let known =
+        std::collections::BTreeSet::from_iter(known.into_iter().map(|name| (distance(name), name)));
+    let least = known.first()?.0;
+    let nearest = known.iter().filter(|it| it.0 == least).take(8);
+    let nearest = Vec::from_iter(nearest.map(|it| it.1)).join("` or `");
+    (least <= typed.len().div_ceil(3)).then(|| format!("did you mean `{nearest}`?"))
 }
 
 impl From<rstore_core::Malformed> for Error {

@@ -66,7 +66,7 @@ impl Mirrors {
                 if mirrors.is_empty() {
                     places.push(Place::Nowhere(
                         url.clone(),
-                        "apt knows no Debian mirror on this host",
+                        r#"apt knows no Debian mirror here; to name one, write "debian:" = ["URL"] under [mirrors]"#,
                     ));
                 }
             } else if let Some(path) = url.expose().strip_prefix(CONDA_FORGE) {
@@ -83,7 +83,10 @@ impl Mirrors {
             Ok(url) if url.scheme() == "file" => {
                 Place::File(url.to_file_path().unwrap_or_default())
             }
-            Ok(_) if self.offline => Place::Nowhere(text.into(), "not tried, being offline"),
+            Ok(_) if self.offline => Place::Nowhere(
+                text.into(),
+                "not tried, being offline; `rstore fetch --to DIR` fills a folder for --mirror",
+            ),
             Ok(url) => remote(url),
             Err(_) if text.starts_with('/') => Place::File(PathBuf::from(text)),
             Err(_) => Place::Nowhere(text.into(), "not a URL"),

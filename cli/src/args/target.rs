@@ -36,7 +36,7 @@ pub fn say_notes(recipes: &Recipes) {
         let chosen = &recipes.options[name];
         if chosen != default && !default.to_string().is_empty() {
             say(format!(
-                "note: {name}={chosen} overrules the default {default} of {}",
+                "note: {name}={chosen} overrules the default, {name}={default}, of {}",
                 recipes.file
             ));
         }

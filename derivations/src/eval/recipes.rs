@@ -7,7 +7,9 @@ use rstore_core::{Address, DerivationHash};
 
 use super::options::OptionValue;
 use super::recipe_file::RecipeFile;
-use crate::{Error, Graph, LockRequest, Origin, Project, ROCM, RepositoryRequest, Upstream};
+use crate::{
+    Error, GfxSet, Graph, LockRequest, Origin, Project, ROCM, RepositoryRequest, Upstream,
+};
 
 /// What a recipe file offers, for one choice of options.
 #[derive(Debug)]
@@ -52,15 +54,37 @@ impl Recipes {
     }
 
     pub fn package(&self, name: &str) -> Result<DerivationHash, Error> {
-        self.packages
-            .get(name)
-            .copied()
-            .ok_or_else(|| Error::Unknown {
+        self.packages.get(name).copied().ok_or_else(|| {
+            let unknown = Error::Unknown {
                 file: self.file.clone(),
                 kind: "package",
                 name: name.to_owned(),
                 known: self.packages.keys().cloned().collect(),
-            })
+            };
+            match self.meant_by(name) {
+                Some(hint) => Error::advised(unknown, hint),
+                None => unknown,
+            }
+        })
+    }
+
+    /// A hint for a word that is no mistyped package: an option, a gfx target, or something that a package holds.
+    fn meant_by(&self, word: &str) -> Option<String> {
+        if word.contains('=') {
+            return Some(format!("for an option, write --set {word}"));
+        }
+        if word.parse::<GfxSet>().is_ok_and(|it| !it.is_empty()) {
+            return Some("--gfx takes one list with commas, as in --gfx gfx90a,gfx942".to_owned());
+        }
+        let holders = self.packages.iter().filter_map(|(name, drv)| {
+            let about = self.graph[*drv].meta.get("description")?;
+            let mut words = about.split([' ', ',', ':']);
+            words
+                .any(|it| it.eq_ignore_ascii_case(word))
+                .then(|| format!("\n  {name}: {about}"))
+        });
+        let holders = String::from_iter(holders);
+        (!holders.is_empty()).then(|| format!("these speak of it:{holders}"))
     }
 
     /// Whether this is a folder that another rstore may make other derivations of.

@@ -148,8 +148,15 @@ impl Description {
     }
 }
 
-/// Less the backslash that a line gains when another is added after it.
+/// Less the backslash that a line gains when another is added after it. One too long to read is cut between its quoted words.
 fn lines(text: &str) -> Vec<&str> {
     let lines = text.lines().map(|line| line.trim_end_matches('\\').trim());
-    lines.filter(|line| !line.is_empty()).collect()
+    let pieces = |line| str::split_inclusive(line, if str::len(line) > 400 { "' " } else { "\n" });
+    lines.flat_map(pieces).collect()
+}
+
+#[test]
+fn only_a_very_long_line_is_cut() {
+    assert_eq!(lines("echo 'a' 'b' \\\n\n c"), ["echo 'a' 'b'", "c"]);
+    assert_eq!(lines(&"'word' ".repeat(100)).len(), 100);
 }

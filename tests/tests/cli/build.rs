@@ -243,6 +243,13 @@ fn a_wrong_request_stops_before_any_download() {
             "LLVM 19 does not compile for gfx1250; AMD's build has it",
         ),
         ("llvm --gfx gfx1251", "LLVM 21 does not compile for gfx1251"),
+        ("rocm --gfx gfx90", "`gfx908` or `gfx909` or `gfx90a`"),
+        ("rocm --gfx gfx90a gfx942", "one list with commas"),
+        (
+            "rocm --gfx gfx90a llvm=prebuilt",
+            "write --set llvm=prebuilt",
+        ),
+        ("clang --gfx gfx90a", "rocm-llvm: The whole compiler"),
         ("rocm-lvm --gfx gfx90a", "did you mean `rocm-llvm`?"),
         (
             "rocm --gfx gfx90a --set lvm=prebuilt",

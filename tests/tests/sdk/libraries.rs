@@ -112,10 +112,13 @@ fn explain_foretells_that_a_patch_to_rocr_spares_llvm() {
         .sort_by_key(ToString::to_string);
     let above = [
         "hip",
+        "hip-any-gfx",
         "hip-runtime",
         "openmp",
         "rocm",
+        "rocm-any-gfx",
         "rocm-llvm",
+        "rocm-llvm-any-gfx",
         "rocminfo",
         "rocr",
     ];

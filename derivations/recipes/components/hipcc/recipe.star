@@ -8,7 +8,12 @@ def hipcc(stack, _packages):
     return cmake_package(
         stack,
         "hipcc",
-        {"version": version_of(release, "hipcc"), "license": "MIT", "description": "hipcc and hipconfig, before they are tied to a prefix"},
+        {
+            "version": version_of(release, "hipcc"),
+            "license": "MIT",
+            "description": "hipcc and hipconfig, before they are tied to a prefix",
+            "note": "this is one part, and has no compiler; for a hipcc that works, build `rocm`",
+        },
         src = release.sources["amd"],
         folder = "amd/hipcc",
         checks = {"knows-its-platform": 'test "$(HIP_PLATFORM=amd $out/bin/hipconfig --platform)" = amd'},
