@@ -131,3 +131,12 @@ fn targets_that_have_passed_are_not_compiled_for_again_in_another_set() {
         .never_says("-for-gfx")
         .never_says("cmake-finds-hip");
 }
+
+#[test]
+fn the_sdk_passes_its_checks_for_a_generic_target_and_one_with_features() {
+    let build = "rstore build --no-link rocm ${options% *} gfx11-generic,gfx942:sramecc+:xnack-";
+    Sdk::new()
+        .sh(&format!("$({build})/bin/rocm_agent_enumerator -t GPU"))
+        .ok()
+        .says("gfx11-generic\ngfx942\n");
+}

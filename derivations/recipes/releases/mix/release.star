@@ -288,7 +288,7 @@ RELEASE = release(
     sources = _SOURCES,
     patches = {
         "amdsmi": ["gpus-only.patch", "only-what-is-installed.patch", "newer-clang.patch", "builds-without-esmi.patch", "newer-python.patch", "cmake-package-version.patch"],
-        "comgr": ["llvm-21.patch", "ignore-variables.patch"],
+        "comgr": ["llvm-21.patch", "ignore-variables.patch", "generic-targets.patch"],
         "gdb": ["newer-gpus.patch", "precompiled-headers.patch"],
         "gpu-libc": ["no-benchmarks.patch"],
         "hip-runtime": ["no-perl.patch", "no-hipcc.patch", "opengl-headers-only.patch", "link-with-lld.patch", "hiprtc-finds-its-headers.patch"],
