@@ -116,7 +116,9 @@ impl Apply<'_> {
         for (profile, orders) in orders {
             let (parts, tasks) = orders.forecast(self.store, self.settings)?;
             let tasks = Vec::from_iter(tasks.into_iter().filter(|(_, task)| seen.insert(task.drv)));
-            for graph in orders.orders.iter().map(|it| &it.recipes.graph) {
+            // A real run gives this advice as it starts to build.
+            let advised = orders.orders.iter().filter(|_| self.dry_run);
+            for graph in advised.map(|it| &it.recipes.graph) {
                 let own = tasks
                     .iter()
                     .map(|(_, task)| task)

@@ -257,3 +257,15 @@ fn a_build_that_proves_needless_leaves_the_time_that_is_left() {
     assert!(!last.unwrap().contains("left"), "{}", again.stderr);
     again.says("take about 9h");
 }
+
+#[test]
+fn apply_names_a_quicker_way_once() {
+    let site = Site::new(
+        r#"return {"a": make("a", "true", resources = {"time": "99h"}, meta = {"quicker": "take b"})}"#,
+    );
+    site.write("site.toml", "[profile.p]\npackages = ['a']\n");
+    for command in ["apply --dry-run", "apply"] {
+        let said = site.rstore(command).ok().stderr;
+        assert_eq!(said.matches("take b").count(), 1, "{said}");
+    }
+}
