@@ -348,15 +348,19 @@ impl Store {
     pub fn open_to_append(&self, path: &Path) -> Result<fs::File> {
         self.create_parent(path)?;
         let mode = if self.group.is_some() { 0o664 } else { 0o644 };
-        match disk::create_file(path, mode) {
-            Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists && !path.exists() => {
-                Err(error).doing("create", path)
+        loop {
+            if let Err(error) = disk::create_file(path, mode)
+                && error.kind() != std::io::ErrorKind::AlreadyExists
+                && !path.exists()
+            {
+                return Err(error).doing("create", path);
             }
-            _ => fs::File::options()
-                .read(true)
-                .append(true)
-                .open(path)
-                .doing("open", path),
+            match fs::File::options().read(true).append(true).open(path) {
+                // Another process has removed it in between, as one does that finds a build done.
+                Err(error)
+                    if error.kind() == std::io::ErrorKind::NotFound && !path.is_symlink() => {}
+                opened => return opened.doing("open", path),
+            }
         }
     }
 
